@@ -1,0 +1,23 @@
+"""The `companion` program. This package parses arguments and prints; the work is done elsewhere."""
+
+import sys
+
+import typer
+
+from companion.errors import UserError
+
+app = typer.Typer(
+    help="An executable book on subgroups and dataset bias, and advice on your own data.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except UserError as mistake:
+        print(f"Error: {mistake}", file=sys.stderr)
+        sys.exit(2)

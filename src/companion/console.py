@@ -1,0 +1,57 @@
+"""Notices and progress bars. They go to standard error, and leave standard output to results."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import monotonic
+from typing import TextIO
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+SECONDS_BETWEEN_LINES = 10
+
+
+def _terminal() -> TextIO:
+    # A chapter's kernel writes past the notebook, to the terminal of whoever is executing it.
+    return sys.__stderr__ if os.environ.get("COMPANION_EXECUTING") and sys.__stderr__ else sys.stderr
+
+
+def notice(message: str) -> None:
+    print(message, file=_terminal(), flush=True)
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> duration(42), duration(600), duration(9000)
+    ('42 s', '10 min', '2.5 h')
+    """
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+@contextmanager
+def progress(title: str, total: float) -> Iterator[Callable[[float], None]]:
+    """Yield `advance(amount)`. A terminal gets a bar, and a log gets a line now and then."""
+    console = Console(file=_terminal(), force_jupyter=False)
+    if console.is_terminal:
+        columns = TextColumn(title, markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+        with Progress(*columns, console=console, redirect_stdout=False, redirect_stderr=False) as bar:
+            task = bar.add_task(title, total=total)
+            yield lambda amount: bar.advance(task, amount)
+        return
+
+    start = last_line = monotonic()
+    done = 0.0
+
+    def advance(amount: float) -> None:
+        nonlocal done, last_line
+        done += amount
+        now = monotonic()
+        if 0 < done < total and now - last_line >= SECONDS_BETWEEN_LINES:
+            last_line = now
+            notice(f"{title}: {done / total:.0%}, about {duration((now - start) * (total / done - 1))} left")
+
+    yield advance

@@ -1,0 +1,1 @@
+"""Cells, groupings, divergences and causal graphs: everything that needs no training."""

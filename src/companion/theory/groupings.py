@@ -1,0 +1,133 @@
+"""Groupings: rules that put each row in a group."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from companion.errors import UserError, unknown
+from companion.streams import stream
+from companion.theory.cells import CELLS, cell_of
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A group is a combination of `columns`, or the entry of `cell_groups` for the row's cell.
+
+    Each group is then cut at random into `pieces`, and a share `noise` of the rows is mislabelled:
+    given a fresh draw from the groups' frequencies (`redraw`), or the other of two groups (`flip`).
+    """
+
+    name: str
+    columns: tuple[str, ...] = ()
+    cell_groups: tuple[int, ...] = ()
+    pieces: int = 1
+    noise: float = 0.0
+    mistake: Literal["redraw", "flip"] = "redraw"
+
+    def clean_groups(self, rows: pd.DataFrame) -> np.ndarray:
+        """Groups numbered from 0, before any random cut or noise."""
+        needed = CELLS.columns if self.cell_groups else self.columns
+        if absent := [column for column in needed if column not in rows or rows[column].isna().any()]:
+            raise UserError(
+                f"Grouping {self.name!r} needs {', '.join(absent)} for every row, and this data lacks it. "
+                "Choose another grouping."
+            )
+        if self.cell_groups:
+            return np.array(self.cell_groups)[cell_of(rows)]
+        if not self.columns:
+            return np.zeros(len(rows), dtype=np.int64)
+        return rows.groupby(list(self.columns), observed=True).ngroup().to_numpy(dtype=np.int64, copy=True)
+
+    def assign(self, rows: pd.DataFrame, seed: int) -> np.ndarray:
+        """The group of each row. Noise is drawn within each value of `split`, if there is that column."""
+        groups = self.clean_groups(rows)
+        rng = stream(seed, "groups", self.name)
+        if self.pieces > 1:
+            groups = groups + (groups.max() + 1) * rng.integers(self.pieces, size=len(rows))
+        if self.noise:
+            splits = np.asarray(rows.get("split", np.zeros(len(rows))))
+            for split in np.unique(splits):
+                members = np.flatnonzero(splits == split)
+                picked = rng.choice(members, int(self.noise * len(members) + 1e-9), replace=False)
+                redrawn = rng.choice(groups[members], len(picked))
+                groups[picked] = 1 - groups[picked] if self.mistake == "flip" else redrawn
+        return groups
+
+    def membership(self, distribution: np.ndarray) -> np.ndarray:
+        """P(group | cell) as a cells × groups matrix, when the cells follow `distribution`.
+
+        >>> grouping("noisy_A_0.25").membership(np.full(8, 1 / 8))[:2].tolist()
+        [[0.75, 0.25], [0.25, 0.75]]
+        """
+        groups = self.clean_groups(CELLS)
+        clean = np.tile(np.eye(groups.max() + 1)[groups], self.pieces) / self.pieces
+        mistaken = clean[:, ::-1] if self.mistake == "flip" else distribution @ clean
+        return (1 - self.noise) * clean + self.noise * mistaken
+
+
+NOISE_LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5)
+NOISY_AY = tuple(f"noisy_AY_{level}" for level in NOISE_LEVELS)
+NOISY_A = tuple(f"noisy_A_{level}" for level in NOISE_LEVELS)
+#: The paper's 15 groupings for gDRO and resampling, in the order of its Table 3.
+REWEIGHTING = ("A", "Y", "S", "AY", "SY", "YSA", "SC/no-SC", "AY_8", "SY_8", "Random", *NOISY_AY)
+#: Its 12 for DomainInd, and the 8 of them with two groups, on which it runs CFair.
+MODEL_BASED = ("A", "S", "SC/no-SC", "A_4", "S_4", "AS", "Random", *NOISY_A)
+TWO_GROUPS = ("A", "S", "SC/no-SC", *NOISY_A)
+
+_NAMED = (
+    Grouping("none"),
+    Grouping("A", ("A",)),
+    Grouping("Y", ("y",)),
+    Grouping("S", ("S",)),
+    Grouping("AY", ("A", "y")),
+    Grouping("SY", ("S", "y")),
+    Grouping("AS", ("A", "S")),
+    Grouping("YSA", ("y", "S", "A")),
+    Grouping("SC/no-SC", cell_groups=(0, 1, 0, 1, 1, 0, 1, 0)),
+    Grouping("AY_8", ("A", "y"), pieces=2),
+    Grouping("SY_8", ("S", "y"), pieces=2),
+    Grouping("A_4", ("A",), pieces=2),
+    Grouping("S_4", ("S",), pieces=2),
+    Grouping("Random", pieces=4),
+    Grouping("AY_granular", ("A_granular", "y")),
+    Grouping("SY_granular", ("S_granular", "y")),
+)
+_BY_NAME = {rule.name.casefold(): rule for rule in _NAMED}
+
+
+def partition_name(cell_groups: Sequence[int]) -> str:
+    """The name of the grouping that puts cell i in group `cell_groups[i]`, however these are numbered.
+
+    >>> partition_name([5, 2, 5, 2, 2, 5, 2, 5])
+    'cells_01011010'
+    """
+    order = list(dict.fromkeys(cell_groups))
+    return "cells_" + "".join(str(order.index(group)) for group in cell_groups)
+
+
+def columns_name(columns: Sequence[str]) -> str:
+    """The name of the grouping by any columns of a table."""
+    return "by" + json.dumps(list(columns), ensure_ascii=False)
+
+
+def grouping(name: str) -> Grouping:
+    """Look a grouping up by name, in any letter case. Noisy ones take any level from 0 to 1."""
+    if name.casefold() in _BY_NAME:
+        return _BY_NAME[name.casefold()]
+    if noisy := re.fullmatch(r"noisy_(AY|A)_(0|1|[01]?\.\d+)", name, re.IGNORECASE):
+        base, level = grouping(noisy[1]), float(noisy[2])
+        if level > 1:
+            raise UserError(f"The noise in {name!r} is a share of the rows. Give a number from 0 to 1.")
+        mistake: Literal["redraw", "flip"] = "flip" if base.name == "A" else "redraw"
+        return Grouping(f"noisy_{base.name}_{level:g}", base.columns, noise=level, mistake=mistake)
+    if cells := re.fullmatch(r"cells_(\d{8})", name):
+        canonical = partition_name([int(digit) for digit in cells[1]])
+        return Grouping(canonical, cell_groups=tuple(int(digit) for digit in canonical[-8:]))
+    if re.fullmatch(r'by\[".*"\]', name, re.DOTALL):
+        return Grouping(name, tuple(json.loads(name[2:])))
+    raise unknown("grouping", name, [*(rule.name for rule in _NAMED), *NOISY_AY, *NOISY_A])
