@@ -1,0 +1,103 @@
+"""The book's colours. Each has one meaning, and reads on a light and on a dark page.
+
+Colours that share a scale stay apart under colour blindness. Where hues run out, related things share
+one and differ in shape and dash, so encode methods, sources and verdicts by shape as well::
+
+    alt.Color("method:N", scale=palette.METHOD.colours(present))
+    alt.Shape("method:N", scale=palette.METHOD.shapes(present))
+
+Leave the colour of text marks unset: the page makes them dark or light.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import altair as alt
+
+#: Reference lines, chance, ERM (the reference method), and whatever is only context.
+NEUTRAL = "#8b9098"
+#: Cells in which the attribute agrees with the label, and those in which it does not.
+ALIGNED, CONFLICTING = "#e69f00", "#56b4e9"
+#: What this book computed (the default mark colour), and what it quotes from a paper.
+OURS, PAPER = "#1f9bb0", "#b07d48"
+#: The two groups of the second paper; Group 1 is the one that the bias affects.
+GROUP_0, GROUP_1 = "#8f6fe0", "#a8a024"
+#: Methods that balance groups by fixed weights, learn the weights, split the head, or hide the group.
+BALANCING, ROBUST, SPLIT_HEAD, INVARIANT = "#009e73", "#d55e00", "#3577d4", "#cc79a7"
+#: A claim that holds, and one that does not.
+HOLDS, FAILS = "#5fb878", "#d6334c"
+#: From little to much of one quantity, for heat maps.
+SEQUENTIAL = alt.Scale(range=["#d9eef2", OURS, "#0b4f5c"])
+
+SOLID, DASHED, DOTTED = (1, 0), (6, 3), (2, 2)
+
+
+class Look(NamedTuple):
+    colour: str
+    shape: str = "circle"
+    dash: tuple[int, int] = SOLID
+
+
+class Key(dict[str, Look]):
+    """The look of each value of one variable. Pass the values present to keep the legend to them.
+
+    >>> METHOD.colours(["gdro", "erm"]).to_dict()
+    {'domain': ['erm', 'gdro'], 'range': ['#8b9098', '#d55e00']}
+    """
+
+    def colours(self, present: Iterable[str] | None = None) -> alt.Scale:
+        looks = self._only(present)
+        return alt.Scale(domain=list(looks), range=[look.colour for look in looks.values()])
+
+    def shapes(self, present: Iterable[str] | None = None) -> alt.Scale:
+        looks = self._only(present)
+        return alt.Scale(domain=list(looks), range=[look.shape for look in looks.values()])
+
+    def dashes(self, present: Iterable[str] | None = None) -> alt.Scale:
+        looks = self._only(present)
+        return alt.Scale(domain=list(looks), range=[list(look.dash) for look in looks.values()])
+
+    def named(self, names: dict[str, str]) -> "Key":
+        """The same looks under the names that a chart shows, such as `{"gdro": "gDRO"}`."""
+        return Key({names.get(value, value): look for value, look in self.items()})
+
+    def _only(self, present: Iterable[str] | None) -> dict[str, Look]:
+        wanted = set(self if present is None else present)
+        if strangers := wanted - set(self):
+            raise KeyError(f"The palette has no look for {sorted(strangers)}; it knows {list(self)}.")
+        return {value: look for value, look in self.items() if value in wanted}
+
+
+ALIGNMENT = Key({"bias-aligned": Look(ALIGNED), "bias-conflicting": Look(CONFLICTING, "square", DASHED)})
+SOURCE = Key({"ours": Look(OURS), "paper (quoted)": Look(PAPER, "diamond", DASHED)})
+GROUP = Key({"Group 0": Look(GROUP_0), "Group 1": Look(GROUP_1, "square", DASHED)})
+METHOD = Key(
+    {
+        "erm": Look(NEUTRAL, "cross", DASHED),
+        "resampling": Look(BALANCING),
+        "reweighting": Look(BALANCING, "triangle-right", DASHED),
+        "jtt": Look(BALANCING, "triangle-left", DOTTED),
+        "gdro": Look(ROBUST, "square"),
+        "domainind": Look(SPLIT_HEAD, "triangle-up"),
+        "cfair": Look(INVARIANT, "triangle-down"),
+        "adversarial": Look(INVARIANT, "M0,-1L.95,-.31L.59,.81L-.59,.81L-.95,-.31Z", DASHED),
+    }
+)
+METHOD_NAMES = {
+    "erm": "ERM",
+    "resampling": "Resampling",
+    "reweighting": "Reweighting",
+    "jtt": "JTT",
+    "gdro": "gDRO",
+    "domainind": "DomainInd",
+    "cfair": "CFair",
+    "adversarial": "Adversarial",
+}
+VERDICT = Key(
+    {
+        "replicated": Look(HOLDS, "triangle-up"),
+        "not replicated": Look(FAILS, "triangle-down"),
+        "inconclusive": Look(NEUTRAL),
+        "not run": Look(NEUTRAL, "cross"),
+    }
+)
