@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from companion.cli.theory import kl
 from companion.errors import UserError
 
 app = typer.Typer(
@@ -13,6 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.callback()(lambda: None)  # keeps each command a subcommand, however few there are
+app.command()(kl)
 
 
 def main() -> None:

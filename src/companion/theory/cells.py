@@ -22,8 +22,8 @@ def cell_of(rows: pd.DataFrame) -> np.ndarray:
 def check_rates(aligned: Sequence[float]) -> tuple[float, float]:
     if len(aligned) != 2 or not all(0 <= rate <= 1 for rate in aligned):
         raise UserError(
-            f"Alignment rates are two probabilities, P(A = Y) where S = 0 and where S = 1; got {list(aligned)}. "
-            "Give two numbers from 0 to 1, such as 0.95 and 0.8."
+            "Alignment rates are two probabilities, P(A = Y) where S = 0 and where S = 1; "
+            f"got {list(aligned)}. Give two numbers from 0 to 1, such as 0.95 and 0.8."
         )
     return float(aligned[0]), float(aligned[1])
 
