@@ -1,0 +1,53 @@
+"""HAM10000: dermatoscopic images of skin lesions, several of some lesions."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from companion.datasets.layout import Found, Layout
+from companion.datasets.sampling import SPLITS
+from companion.datasets.sheets import OLDEST, SEXES, Sheet, finish
+
+LAYOUT = Layout(
+    prefix="ham10000",
+    tables={"metadata": ("HAM10000_metadata.csv", "HAM10000_metadata", "HAM10000_metadata.tab")},
+    optional={split: (f"paper_splits/{split}.csv",) for split in SPLITS},
+    images=r"(ISIC_\d+)\.jpg",
+    expected="ham10000/ with HAM10000_metadata.csv and HAM10000_images_part_1 and _2, zipped or unpacked",
+    origin="https://doi.org/10.7910/DVN/DBW86T",
+)
+fingerprint = LAYOUT.fingerprint
+
+#: Basal cell carcinoma (bcc) is a cancer, though the primer's code counts it as benign.
+MALIGNANT = {"mel": 1, "bcc": 1, "akiec": 1, "nv": 0, "bkl": 0, "vasc": 0, "df": 0}
+
+
+def load(folder: Path) -> pd.DataFrame:
+    found = LAYOUT.find(folder)
+    file = found.tables["metadata"]
+    separator = "\t" if ".tab" in Path(file.name).suffixes else ","
+    sheet = Sheet.read(file, "image_id", "lesion_id", "dx", "sex", "age", separator=separator)
+    table = pd.DataFrame(
+        {
+            "id": sheet.ids("image_id"),
+            "y": sheet.coded("dx", MALIGNANT),
+            "patient": sheet.ids("lesion_id", unique=False),
+            "sex": sheet.coded("sex", SEXES),
+            "age": sheet.numbers("age", 0, OLDEST, blank=True) > 60,
+        }
+    )
+    if any(split in found.tables for split in SPLITS):
+        table["split"] = table["id"].map(_published_splits(found, folder))
+    return finish(table, found.images, file)
+
+
+def _published_splits(found: Found, folder: Path) -> dict[str, str]:
+    splits: dict[str, str] = {}
+    for split in SPLITS:
+        if split not in found.tables:
+            raise LAYOUT.absent(folder, f"Beside the other split files there is no paper_splits/{split}.csv")
+        sheet = Sheet.read(found.tables[split], "image_id")
+        ids = sheet.ids("image_id")
+        sheet.refuse("image_id", ids.isin(list(splits)), "an image that no other split has")
+        splits |= dict.fromkeys(ids, split)
+    return splits
