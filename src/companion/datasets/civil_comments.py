@@ -11,7 +11,7 @@ from companion.datasets.sheets import Sheet, finish
 LAYOUT = Layout(
     prefix="civil",
     tables={"comments": ("all_data_with_identities.csv", "all_data.csv", "train.csv")},
-    expected="civil_comments/ with all_data_with_identities.csv (WILDS), or all_data.csv or train.csv (Kaggle)",
+    expected="civil_comments/ with all_data_with_identities.csv (WILDS), all_data.csv or train.csv (Kaggle)",
     origin="https://wilds.stanford.edu or "
     "https://www.kaggle.com/c/jigsaw-unintended-bias-in-toxicity-classification",
 )

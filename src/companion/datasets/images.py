@@ -95,7 +95,7 @@ def _write(files: list[Stored], size: int, cached: Path) -> None:
     needed, free = len(files) * size * size * 3, shutil.disk_usage(cache_folder()).free
     if needed > free:
         raise UserError(
-            f"The decoded images need {needed / 1e9:.1f} GB, and {cache_folder()} has {free / 1e9:.1f} GB free. "
+            f"The decoded images need {needed / 1e9:.1f} GB, and {cache_folder()} has {free / 1e9:.1f} free. "
             "Point COMPANION_CACHE at a larger disk."
         )
     header = {"descr": "|u1", "fortran_order": False, "shape": (len(files), size, size, 3)}

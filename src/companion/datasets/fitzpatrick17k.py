@@ -1,0 +1,36 @@
+"""Fitzpatrick17k: clinical photographs of skin conditions, with skin types and no patient ids."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from companion.datasets.layout import Layout
+from companion.datasets.sheets import Sheet, finish
+
+LAYOUT = Layout(
+    prefix="fitzpatrick17k",
+    tables={"metadata": ("fitzpatrick17k.csv",)},
+    images=r"([0-9a-f]{32})\.jpg",
+    expected="fitzpatrick17k/ with fitzpatrick17k.csv and the images, each named <md5hash>.jpg",
+    origin="https://github.com/mattgroh/fitzpatrick17k (the images by its request form)",
+)
+fingerprint = LAYOUT.fingerprint
+
+DARKER = {"1": 0, "2": 0, "3": 0, "4": 1, "5": 1, "6": 1, "-1": None}
+MALIGNANT = {"malignant": 1, "benign": 0, "non-neoplastic": 0}
+
+
+def load(folder: Path) -> pd.DataFrame:
+    found = LAYOUT.find(folder)
+    skin = "fitzpatrick_scale", "fitzpatrick"
+    sheet = Sheet.read(found.tables["metadata"], "md5hash", "three_partition_label", skin)
+    ids = sheet.ids("md5hash")
+    table = pd.DataFrame(
+        {
+            "id": ids,
+            "y": sheet.coded("three_partition_label", MALIGNANT),
+            "patient": ids,
+            "skin": sheet.coded("fitzpatrick_scale", DARKER),
+        }
+    )
+    return finish(table, found.images, sheet.file)

@@ -1,0 +1,124 @@
+"""Names, fingerprints, absent data and damaged downloads, with HAM10000 as the example."""
+
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from companion.datasets.catalogue import DATASETS, DataAbsent, dataset, identity, load
+from companion.errors import UserError
+
+HEADER = "lesion_id,image_id,dx,dx_type,age,sex,localization\n"
+LINES = [
+    "HAM_1,ISIC_03,bcc,histo,65.0,female,back\n",
+    "HAM_1,ISIC_01,bcc,histo,65.0,female,back\n",
+    "HAM_2,ISIC_02,nv,histo,60.0,male,ear\n",
+    "HAM_3,ISIC_04,mel,histo,,unknown,unknown\n",
+]
+METADATA = HEADER + "".join(LINES)
+EXPECTED = pd.DataFrame(
+    {
+        "id": ["ISIC_01", "ISIC_02", "ISIC_03", "ISIC_04"],
+        "y": pd.array([1, 0, 1, 1], dtype="int8"),
+        "patient": ["HAM_1", "HAM_2", "HAM_1", "HAM_3"],
+        "sex": pd.array([1, 0, 1, None], dtype="Int8"),
+        "age": pd.array([1, 0, 1, None], dtype="Int8"),
+    }
+)
+
+
+@pytest.fixture
+def ham(tmp_path_factory, write, picture):
+    """ham(metadata, ...) gives a new data folder."""
+
+    def make(metadata=METADATA, name="HAM10000_metadata.csv", into="HAM10000_images_part_1.zip", more=None):
+        folder = tmp_path_factory.mktemp("data")
+        write(folder / "ham10000" / into, {f"{image}.jpg": picture() for image in EXPECTED["id"]})
+        write(folder / "ham10000", {name: metadata} | (more or {}))
+        return folder
+
+    return make
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"into": "images", "more": {"copy/ISIC_01.txt": "", "__MACOSX/._ISIC_01.jpg": "junk"}},
+        {"name": "HAM10000_metadata"},
+        {"name": "HAM10000_metadata.tab", "metadata": METADATA.replace(",", "\t")},
+        {"metadata": HEADER + "".join(reversed(LINES))},
+        {"metadata": "\ufeff" + METADATA.upper().replace("\n", "\r\n") + ",,,,,,\r\n\r\n"},
+    ],
+)
+def test_every_form_of_ham10000_gives_one_table(ham, options):
+    pd.testing.assert_frame_equal(load("ham10000", ham(**options)).drop(columns=["path", "member"]), EXPECTED)
+
+
+def test_identity_follows_content_and_not_packing(ham, picture):
+    original = identity("ham10000", ham())
+    assert identity("ham10000", ham(into="images", name="HAM10000_metadata.csv.gz")) == original
+    assert identity("ham10000", ham(more={"unpacked/ISIC_01.jpg": picture()})) == original
+    assert identity("ham10000", ham(METADATA.replace("mel", "bkl"))) != original
+    assert identity("ham10000", ham(into="images", more={"images/ISIC_01.jpg": "other"})) != original
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"metadata": METADATA.replace("sex", "s")}, "HAM10000_metadata.csv has no column 'sex'"),
+        ({"metadata": METADATA.replace(",", ";")}, "no column 'image_id'.*separator"),
+        ({"metadata": "Lesions\n" + METADATA}, "nothing above the header"),
+        ({"metadata": METADATA.replace("nv", "naevus")}, "'naevus' in column 'dx', data row 3"),
+        ({"metadata": METADATA.replace("60.0", "sixty")}, "'sixty' in column 'age'"),
+        ({"metadata": METADATA + LINES[0]}, "an id that no earlier row has"),
+        ({"metadata": METADATA.replace("ISIC_04", "ISIC_05")}, "1 of the 4 images .* such as ISIC_05"),
+        ({"metadata": HEADER}, "has no rows"),
+        ({"metadata": ""}, "Cannot read .*HAM10000_metadata.csv"),
+        ({"more": {"HAM10000_images_part_2.zip": "<!DOCTYPE html>"}}, "Cannot read .*part_2.zip.*web page"),
+        ({"more": {"small/ISIC_01.jpg": "other"}}, "Two copies of one file differ"),
+        ({"more": {"old/HAM10000_metadata.csv": HEADER}}, "Two copies of one file differ"),
+        ({"more": {"paper_splits/val.csv": "image_id\nISIC_01\n"}}, "no paper_splits/train.csv"),
+        (
+            {
+                "more": {
+                    f"paper_splits/{s}.csv": HEADER + LINES[i] for i, s in enumerate(["train", "val", "test"])
+                }
+            },
+            "one patient .* in two splits",
+        ),
+    ],
+)
+def test_a_damaged_download_gets_one_line_with_the_cause(ham, options, message):
+    with pytest.raises(UserError, match=message) as error:
+        load("ham10000", ham(**options))
+    assert "\n" not in str(error.value)
+
+
+@pytest.mark.parametrize("name", [name for name, entry in DATASETS.items() if entry.modality != "digits"])
+def test_absent_data_says_what_to_put_where(tmp_path, name):
+    with pytest.raises(DataAbsent, match=r"Expected \w+/.*, from .*--data or COMPANION_DATA"):
+        load(name, tmp_path / "nowhere")
+    if recorded := DATASETS[name].recorded_identity:
+        assert identity(name, tmp_path) == recorded
+    else:
+        with pytest.raises(DataAbsent):
+            identity(name, tmp_path)
+
+
+def test_names_take_any_case_and_a_slip_gets_a_hint():
+    assert dataset("CelebA").name == "celeba"
+    with pytest.raises(UserError, match="Did you mean 'chexpert'"):
+        dataset("chexpret")
+
+
+def test_shortcuts_name_attributes_and_come_with_sizes():
+    for entry in DATASETS.values():
+        assert set(entry.shortcut or ()) <= set(entry.attributes)
+        assert (entry.shortcut is None) == (entry.sizes is None)
+
+
+def test_the_catalogue_imports_no_heavy_library():
+    code = "import sys, companion.datasets.catalogue; print({'numpy', 'pandas'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,0 +1,91 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from companion.datasets import images
+from companion.datasets.images import pixels, signature
+from companion.errors import UserError
+
+pytestmark = pytest.mark.usefixtures("cache")
+
+
+def loose(folder, names):
+    return pd.DataFrame({"path": [str(folder / name) for name in names], "member": ""})
+
+
+def test_rows_keep_their_order_across_batches_zipped_or_not(tmp_path, write, picture):
+    files = {f"{shade}.png": picture((shade, 255 - shade, 7), "PNG", "RGB") for shade in range(150)}
+    shades = np.random.default_rng(0).permutation(150)
+    names = [f"{shade}.png" for shade in shades]
+    zipped = pd.DataFrame({"path": str(write(tmp_path / "all.zip", files)), "member": names})
+    unpacked = loose(write(tmp_path / "all", files), names)
+    assert signature(zipped) == signature(unpacked) != signature(zipped[::-1])
+    for table, size in ((zipped, 8), (unpacked, 5)):
+        array = pixels(table, size)
+        assert isinstance(array, np.memmap) and array.dtype == np.uint8
+        assert array.shape == (150, size, size, 3)
+        assert (array == np.stack([shades, 255 - shades, np.full(150, 7)], axis=1)[:, None, None]).all()
+
+
+def test_grey_jpegs_and_16_bit_pngs_keep_their_brightness(tmp_path, write, picture):
+    files = {"a.jpg": picture(100), "b.png": picture(100 * 257, "PNG", "I;16")}
+    assert (pixels(loose(write(tmp_path, files), files), 4) == 100).all()
+
+
+def test_images_are_decoded_once_until_one_changes(tmp_path, write, picture, monkeypatch):
+    table = loose(write(tmp_path, {"a.png": picture(10, "PNG")}), ["a.png"])
+    pixels(table, 4)
+    with monkeypatch.context() as patch:
+        patch.delattr(images, "_decode")
+        assert (pixels(table, 4) == 10).all()
+    write(tmp_path, {"a.png": picture((20, 20, 20), "PNG", "RGB")})
+    assert (pixels(table, 4) == 20).all()
+
+
+def test_memory_stays_far_below_the_size_of_the_result(tmp_path, write, picture):
+    table = loose(write(tmp_path, {"a.jpg": picture()}), ["a.jpg"] * 1000)
+    tracemalloc.start()
+    array = pixels(table, 96)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < array.nbytes / 4
+
+
+@pytest.mark.parametrize(
+    "name, member",
+    [
+        ("cut.jpg", ""),
+        ("cut.png", ""),
+        ("page.jpg", ""),
+        ("gone.jpg", ""),
+        ("page.zip", "good.jpg"),
+        ("cut.zip", "good.jpg"),
+        ("real.zip", "cut.jpg"),
+        ("real.zip", "gone.jpg"),
+    ],
+)
+def test_a_bad_file_is_named_and_leaves_no_cache(tmp_path, write, picture, cache, name, member):
+    page = "<!DOCTYPE html><title>Quota exceeded</title>"
+    files = {"good.jpg": picture(), "cut.jpg": picture()[:-6], "cut.png": picture(9, "PNG")[:45]}
+    archive = write(tmp_path / "real.zip", files).read_bytes()
+    write(tmp_path, files | {"page.jpg": page, "page.zip": page, "cut.zip": archive[:500]})
+    table = loose(tmp_path, ["good.jpg"] * 70 + [name]).assign(member=[""] * 70 + [member])
+    with pytest.raises(UserError) as error:
+        pixels(table, 8)
+    assert name in str(error.value) and "\n" not in str(error.value)
+    assert not list(cache.glob("images/*"))
+
+
+@pytest.mark.parametrize(
+    "columns, size, message",
+    [
+        ({"file": ["a"]}, 8, "no column 'path'"),
+        ({"path": [None]}, 8, "no 'path'"),
+        ({"path": ["a"]}, 0, "size"),
+    ],
+)
+def test_an_unusable_request_is_refused(columns, size, message):
+    with pytest.raises(UserError, match=message):
+        pixels(pd.DataFrame(columns), size)
