@@ -205,7 +205,8 @@ def test_mimic_cxr(tmp_path, write, picture, race):
     }
     write(tmp_path / "mimic_cxr", files)
     hospital = {
-        "patients.csv.gz": "subject_id,gender,anchor_age,anchor_year\n1,F,58,2180\n2,M,91,2150\n3,M,20,2150\n",
+        "patients.csv.gz": "subject_id,gender,anchor_age,anchor_year\n"
+        "1,F,58,2180\n2,M,91,2150\n3,M,20,2150\n",
         "admissions.csv.gz": f"subject_id,{race}\n1,WHITE\n1,WHITE - RUSSIAN\n2,BLACK/CAPE VERDEAN\n"
         "3,ASIAN\n3,WHITE\n",
     }

@@ -59,7 +59,7 @@ def load_sample(folder: Path) -> pd.DataFrame:
 def _table(sheet: Sheet, ids: pd.Series, label: str, identities: dict[str, list[str]]) -> pd.DataFrame:
     text = sheet.cells["comment_text"]
     # Comments that an uncased model cannot tell apart are one "patient", so they stay in one split.
-    same = text.map(lambda comment: _digest(" ".join(comment.casefold().split())))
+    same = text.str.normalize("NFC").map(lambda comment: _digest(" ".join(comment.casefold().split())))
     table = pd.DataFrame({"id": ids, "y": sheet.numbers(label, 0, 1) >= 0.5, "patient": same})
     for attribute, columns in identities.items():
         first, *others = (sheet.numbers(column, 0, 1, blank=True) >= 0.5 for column in columns)

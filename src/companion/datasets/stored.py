@@ -54,7 +54,9 @@ class Stored(NamedTuple):
             stream: Any = stack.enter_context(Path(self.path).open("rb"))
             if self.member:
                 stream = stack.enter_context(ZipFile(stream).open(self.member))
-            yield stack.enter_context(gzip.open(stream)) if self.gzipped else stream
+            if self.gzipped:
+                stream = stack.enter_context(gzip.open(stream))
+            yield stream
 
     def checksum(self) -> tuple[int, int]:
         """The CRC-32 and length of the unpacked content, as zip and gzip themselves record them."""
