@@ -95,8 +95,8 @@ METHOD_NAMES = {
 }
 VERDICT = Key(
     {
-        "replicated": Look(HOLDS, "triangle-up"),
-        "not replicated": Look(FAILS, "triangle-down"),
+        "replicates": Look(HOLDS, "triangle-up"),
+        "does not replicate": Look(FAILS, "triangle-down"),
         "inconclusive": Look(NEUTRAL),
         "not run": Look(NEUTRAL, "cross"),
     }

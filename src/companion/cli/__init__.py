@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from companion.cli.advice import advise, audit
+from companion.cli.book import build, run
 from companion.cli.theory import kl
 from companion.errors import UserError
 
@@ -15,7 +17,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.callback()(lambda: None)  # keeps each command a subcommand, however few there are
+app.command()(build)
+app.command(add_help_option=False)(run)  # its own --help lists a chapter's parameters
 app.command()(kl)
+app.command()(advise)
+app.command()(audit)
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""The book's machinery: parameters, executing chapters, and making the site."""

@@ -1,0 +1,99 @@
+"""A chapter as a notebook for JupyterLab, which reads Markdown but not MyST's roles and directives."""
+
+import re
+from copy import deepcopy
+from textwrap import indent
+
+from nbformat import NotebookNode
+from nbformat.v4 import new_markdown_cell
+from pybtex.database import BibliographyData, parse_file
+
+from companion.site import sources
+from companion.site.prose import prose_cells
+
+NOTE = (
+    "*The numbers in this text belong to the run that made the notebook. If you change a parameter and run "
+    "it again, the charts and tables follow, and the cells print the new numbers.*"
+)
+ROLE = re.compile(r"\{([\w:-]+)\}`([^`]+)`")
+DIRECTIVE = re.compile(r"^(`{3,}|:{3,})\{([\w:-]+)\} *(.*)\n((?::[\w-]+:.*\n)*)((?:.*\n)*?)\1$", re.MULTILINE)
+EQUATION = re.compile(r"\$\$((?:[^$]|\$(?!\$))+)\$\$(?: *\(([\w:.-]+)\))?")
+ASIDES = ("note", "tip", "hint", "important", "warning", "caution", "attention", "seealso")
+
+
+def name_pages(text: str, titles: dict[str, str]) -> str:
+    """Turn each reference to another page into that page's title, or into the words it was given.
+
+    >>> name_pages("{doc}`noise`, [](noise.md), [next](noise.md#end)", {"noise": "Noise"})
+    '*Noise*, *Noise*, next'
+    """
+    page = rf"(?:\./)?(?P<page>{'|'.join(map(re.escape, titles))})(?:\.md|\.ipynb)?"
+    for reference in (
+        rf"\{{doc\}}`(?:(?P<words>[^`<]+?) *<)?{page}>?`",
+        rf"(?<![!\\])\[(?P<words>[^\[\]]*)\]\({page}(?:#[^)]*)?\)",
+    ):
+        text = re.sub(reference, lambda link: link["words"] or f"*{titles[link['page']]}*", text)
+    return text
+
+
+def portable(filled: NotebookNode) -> NotebookNode:
+    """A copy of a filled-in notebook, with plain Markdown for prose and its solutions folded."""
+    notebook = deepcopy(filled)
+    titles, works = sources.titles(), parse_file(sources.root() / "book" / "references.bib", encoding="utf-8")
+    equations: list[str] = []
+
+    def numbered(equation: re.Match[str]) -> str:
+        if not equation[2]:
+            return equation[0]
+        equations.append(equation[2])
+        return f"$${equation[1].rstrip()} \\tag{{{len(equations)}}}\n$$"
+
+    for cell in prose_cells(notebook):
+        text = re.sub(r"^\([\w:.-]+\)=\n", "", name_pages(cell.source, titles), flags=re.MULTILINE)
+        cell.source = EQUATION.sub(numbered, DIRECTIVE.sub(_directive, text))
+    for cell in prose_cells(notebook):
+        cell.source = ROLE.sub(lambda role: _role(role[1], role[2], equations, works), cell.source)
+    for cell in notebook.cells:
+        if "solution" in sources.tags(cell):
+            cell.metadata.jupyter = {"source_hidden": True, "outputs_hidden": True}
+    notebook.cells.append(new_markdown_cell(NOTE))
+    return notebook
+
+
+def _directive(found: re.Match[str]) -> str:
+    _, kind, argument, options, body = found.groups()
+    if kind == "math":
+        label = re.search(r":(?:label|name): *(\S+)", options)
+        return f"$$\n{f'{argument} {body}'.strip()}\n$$" + (f" ({label[1]})" if label else "")
+    if kind in ("code", "code-block"):
+        return f"```{argument}\n{body}```"
+    body = DIRECTIVE.sub(_directive, body).strip()
+    if kind in ASIDES:
+        return indent(f"**{kind.capitalize()}.** {argument} {body}", "> ", lambda _: True)
+    if kind in ("admonition", "dropdown", "card", "grid-item-card", "tab-item", "topic", "margin"):
+        return indent(f"**{argument}**\n\n{body}" if argument else body, "> ", lambda _: True)
+    return body
+
+
+def _role(kind: str, content: str, equations: list[str], works: BibliographyData) -> str:
+    if kind.startswith("cite"):
+        cited = [_author_and_year(works, re.sub(r"\{.*?\}", "", key).strip()) for key in content.split(",")]
+        if kind.startswith("cite:t"):
+            return ", ".join(f"{author} ({year})" for author, year in cited)
+        return "(" + "; ".join(f"{author}, {year}" for author, year in cited) + ")"
+    if kind == "eq":
+        return f"({equations.index(content) + 1})" if content in equations else f"“{content}”"
+    if kind == "math":
+        return f"${content}$"
+    words = re.sub(r"\s*<[^<>]*>$", "", content)
+    return f"`{words.lstrip('~')}`" if re.fullmatch(r"(py:)?(func|class|mod|meth|data)", kind) else words
+
+
+def _author_and_year(works: BibliographyData, key: str) -> tuple[str, str]:
+    if key not in works.entries:  # Sphinx reports that, with the line
+        return key, "?"
+    entry = works.entries[key]
+    names = [" ".join(map(str, person.rich_last_names)) for person in entry.persons.get("author", [])] or [
+        key
+    ]
+    return f"{names[0]} et al." if len(names) > 2 else " and ".join(names), entry.fields.get("year", "n.d.")

@@ -1,0 +1,80 @@
+"""The book's sources: its table of contents, its pages, and those of them that are chapters."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jupytext
+import yaml
+from nbformat import NotebookNode
+
+from companion.errors import unknown
+from companion.folders import book_root
+from companion.site.parameters import Parameter, declared
+
+
+def root() -> Path:
+    """The folder of `_config.yml`, `_toc.yml` and `book/`: COMPANION_BOOK, else the one installed."""
+    return Path(os.environ.get("COMPANION_BOOK") or book_root()).expanduser().resolve()
+
+
+def tags(cell: NotebookNode) -> list[str]:
+    return cell.metadata.get("tags", [])
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """A page that is a notebook."""
+
+    name: str
+    notebook: NotebookNode
+    parameters: dict[str, Parameter]
+
+    def settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The value of each of this chapter's parameters: checked if it is given, else its default."""
+        return {
+            name: parameter.checked(given[name]) if name in given else parameter.default
+            for name, parameter in self.parameters.items()
+        }
+
+
+def pages() -> dict[str, str]:
+    """The text of every page, by name."""
+    return {path.stem: path.read_text(encoding="utf-8") for path in sorted(root().glob("book/*.md"))}
+
+
+def chapter_names() -> list[str]:
+    return [name for name, text in pages().items() if re.match(r"---\n(.+\n)*?kernelspec:", text)]
+
+
+def titles() -> dict[str, str]:
+    return {
+        name: heading[1] if (heading := re.search(r"^# (.+)", text, re.MULTILINE)) else name
+        for name, text in pages().items()
+    }
+
+
+def chapter(name: str) -> Chapter:
+    """Read a chapter, given as `groupings` or as `book/groupings.md`."""
+    stem = Path(name).stem.casefold()
+    if stem not in chapter_names():
+        raise unknown("chapter", name, chapter_names())
+    notebook = jupytext.read(root() / "book" / f"{stem}.md", fmt="myst")
+    cell = "\n".join(cell.source for cell in notebook.cells if "parameters" in tags(cell))
+    return Chapter(stem, notebook, declared(cell))
+
+
+def contents() -> dict[str, Any]:
+    """`_toc.yml`, less any part that has no page yet."""
+    toc = yaml.safe_load((root() / "_toc.yml").read_text(encoding="utf-8"))
+    return toc | {"parts": [part for part in toc["parts"] if part.get("chapters")]}
+
+
+def listed_pages() -> list[str]:
+    """The names of the pages in the table of contents, in reading order."""
+    toc = contents()
+    files = [toc["root"], *(page["file"] for part in toc["parts"] for page in part["chapters"])]
+    return [Path(file).stem for file in files]
