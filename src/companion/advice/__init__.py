@@ -1,0 +1,1 @@
+"""Advice on, and audits of, the reader's own tables. Nothing here imports torch."""

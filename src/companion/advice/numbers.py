@@ -1,0 +1,66 @@
+"""Numbers as people and spreadsheets write them: `0,5`, `1,234.5`, `12%`."""
+
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from companion.errors import UserError
+
+#: Spellings of "no value", in lower case. In a column of words they may be real levels.
+NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "-", "--", "?", ".", "\\n"})
+
+_WITH_POINT = r"[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?%?"
+_WITH_COMMA = r"[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)(e[+-]?\d+)?%?"
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    """Each value as text without outer spaces. A missing value is the empty string."""
+    return values.astype("str").fillna("").str.strip()
+
+
+def as_numbers(values: pd.Series, *, required: bool = False) -> np.ndarray | None:
+    """A column as floats, with NaN where it has no value; None if it is a column of words.
+
+    A stray word among many numbers is taken for a slip, and refused.
+
+    >>> as_numbers(pd.Series(["0,5", "NA", "1.234,5", "12%"])).tolist()
+    [0.5, nan, 1234.5, 0.12]
+    """
+    if pd.api.types.is_numeric_dtype(values) and (required or not pd.api.types.is_bool_dtype(values)):
+        return _finite(values.to_numpy(dtype=float, na_value=np.nan), values.name)
+    text = as_text(values)
+    with suppress(pa.ArrowInvalid):
+        plain = pa.array(text.mask(text == ""))
+        plain[:100].cast(pa.float64())  # A cast that fails is slow, so fail on a few.
+        return _finite(plain.cast(pa.float64()).to_numpy(zero_copy_only=False), values.name)
+
+    codes, spellings = pd.factorize(text)
+    tidy = pd.Series(spellings).str.lower().str.replace("[\\s\u00a0\u202f'’]", "", regex=True)
+    tidy = tidy.str.replace("\u2212", "-").mask(tidy.isin(NO_VALUE)).dropna()
+    point, comma = tidy.str.fullmatch(_WITH_POINT), tidy.str.fullmatch(_WITH_COMMA)
+    if not (point.all() or comma.all()):
+        fits = point if point.sum() >= comma.sum() else comma
+        if not required and (fits.sum() <= 12 or fits.mean() < 0.8):
+            return None
+        raise UserError(
+            f"Column {values.name!r} holds {spellings[fits.idxmin()][:40]!r}, which is not a number like the "
+            "rest. Correct it, or leave the cell empty."
+        )
+    if point.all() and comma.all() and (has_comma := tidy.str.contains(",")).any():
+        raise UserError(
+            f"In column {values.name!r}, the comma of {spellings[has_comma.idxmax()]!r} could mark "
+            "decimals or thousands. Save it with a decimal point and no thousands separator."
+        )
+    digits = tidy.str.replace(",", "") if point.all() else tidy.str.replace(".", "").str.replace(",", ".")
+    numbers = digits.str.rstrip("%").astype(float) / np.where(tidy.str.endswith("%"), 100, 1)
+    return _finite(numbers.reindex(range(len(spellings))).to_numpy()[codes], values.name)
+
+
+def _finite(numbers: np.ndarray, name: object) -> np.ndarray:
+    if infinite := np.isinf(numbers).sum():
+        raise UserError(
+            f"Column {name!r} is infinite in {infinite:,} rows. Correct them, or leave them empty."
+        )
+    return numbers

@@ -1,0 +1,233 @@
+"""`advise`: rank the groupings of a table before any training, and recommend one or none."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from math import comb, prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from companion.advice import wording
+from companion.advice.cohort import Cohort, names, prepare
+from companion.advice.columns import Bins
+from companion.advice.counts import Candidate, Counter
+from companion.advice.evidence import earns_place, moulton_factor
+from companion.advice.gains import measure
+from companion.advice.tables import Table
+from companion.advice.targets import Target, read_target, target_shares, whole_divergence
+from companion.errors import UserError
+
+#: The chance, over all candidates together, of taking noise for a gain.
+RISK = 0.01
+MAX_CANDIDATES = 2000
+MAX_GROUPS = 2000
+MIN_MEAN_ROWS = 5
+#: A grouping is costly if it keeps less of the effective sample, or cannot reach more of the target.
+MIN_EFFECTIVE = 0.1
+MAX_UNREACHABLE = 0.05
+STATUSES = (
+    "recommended",
+    "helps",
+    "too costly",
+    "no better than a simpler one",
+    "negligible",
+    "within noise",
+    "gains nothing",
+)
+
+
+@dataclass(frozen=True)
+class Advice:
+    """`groupings` is the ranking, best first, and `candidates` holds the grouping of each of its rows."""
+
+    cohort: Cohort
+    target: Target | None
+    groupings: pd.DataFrame
+    candidates: list[Candidate]
+    divergence: float
+    skipped: int
+
+    @property
+    def chosen(self) -> Candidate | None:
+        return self.candidates[0] if self.groupings["status"].iloc[0] == "recommended" else None
+
+    @property
+    def repairable(self) -> bool:
+        """False if so much of the target lies in the chosen grouping's empty cells that weights mislead."""
+        return self.chosen is None or bool(self.groupings["unreachable"].iloc[0] <= MAX_UNREACHABLE)
+
+    def summary(self) -> dict[str, Any]:
+        """Everything but the ranking, as plain values."""
+        return {
+            "verdict": "mitigate" if self.chosen else "do-not-mitigate",
+            "recommended": list(self.chosen.attributes) if self.chosen else [],
+            "grouping": self.chosen.name(self.cohort) if self.chosen else None,
+            "repairable": self.repairable,
+            "advice": wording.advice(self),
+            "assumption": wording.assumption(self),
+            "divergence": self.divergence,
+            "rows": len(self.cohort),
+            "patients": None if self.cohort.patients is None else int(self.cohort.patients.max() + 1),
+            "missing": self.cohort.missing,
+            "notes": [*self.cohort.notes, *wording.caveats(self)],
+        }
+
+
+def advise(
+    table: Table,
+    *,
+    label: str,
+    attributes: str | Sequence[str],
+    patient: str | None = None,
+    positive: str | Sequence[object] | None = None,
+    target: Table | None = None,
+    bins: Mapping[str, Bins] | None = None,
+    missing: str = "error",
+    max_order: int | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Rank groupings of training metadata by the divergence from the target that reweighting removes.
+
+    Args:
+        table: A DataFrame, or the path of a CSV, TSV, Excel or Parquet file, with a row for each example.
+        label: The column that the model will predict. It may have several classes.
+        attributes: The columns that the model should not lean on.
+        patient: The column whose rows are not independent. Intervals and tests are clustered by it.
+        positive: Classes to merge into one, against all the others.
+        target: A table of the label, the attributes and `share`. By default the target is the training
+            data with the label made independent of the attributes.
+        bins: For a numeric attribute, a number of bins, the cut points, or 0 to keep its values.
+        missing: Whether a missing value is an `"error"`, a row to `"drop"` or a level to `"keep"`.
+        max_order: The most attributes in one grouping. By default 3, or 2 with over 12 attributes.
+        sheet: The sheet of a workbook, if several have these columns.
+
+    Returns:
+        One row a grouping, best first. Its `attrs` hold `verdict`, `recommended`, `advice`,
+        `assumption`, `divergence` and `notes`.
+
+    >>> rows = pd.DataFrame({"ill": [0, 1] * 200, "drain": [0, 1] * 175 + [1, 0] * 25})
+    >>> ranking = advise(rows, label="ill", attributes=["drain"])
+    >>> ranking.attrs["verdict"], ranking.attrs["recommended"], round(float(ranking["removed"][0]), 3)
+    ('mitigate', ['drain'], 0.413)
+    """
+    check_order(len(names(attributes)), max_order)
+    cohort = prepare(
+        table,
+        label=label,
+        attributes=attributes,
+        patient=patient,
+        positive=positive,
+        bins=bins,
+        missing=missing,
+        sheet=sheet,
+    )
+    advice = rank(cohort, target=target, max_order=max_order)
+    advice.groupings.attrs = advice.summary()
+    return advice.groupings
+
+
+def check_order(attributes: int, max_order: int | None) -> int:
+    """The most attributes in one grouping. Too many candidates are refused, before any file is read."""
+    order = min(attributes, (3 if attributes <= 12 else 2) if max_order is None else max_order)
+    if max_order is not None and max_order < 1:
+        raise UserError(f"--max-order is {max_order}. Give 1 or more.")
+    if (count := sum(comb(attributes, size) for size in range(1, order + 1))) > MAX_CANDIDATES:
+        raise UserError(
+            f"{attributes} attributes, up to {order} at a time, make {count:,} groupings, and the limit is "
+            f"{MAX_CANDIDATES:,}. Name fewer attributes or lower --max-order."
+        )
+    return order
+
+
+def rank(
+    cohort: Cohort,
+    *,
+    target: Table | None = None,
+    max_order: int | None = None,
+    enough: float = 0.9,
+    negligible: float = 0.01,
+) -> Advice:
+    """Choose the simplest grouping with the share `enough` of the best gain.
+
+    A gain under the share `negligible` of the label's entropy is not worth weights, however certain.
+    """
+    goal = read_target(target, cohort)
+    order = check_order(len(cohort.attributes), max_order)
+    subsets = [chosen for size in range(order + 1) for chosen in combinations(cohort.attributes, size)]
+    most = min(MAX_GROUPS, len(cohort) / MIN_MEAN_ROWS)
+    candidates = [
+        c for c in map(Candidate, subsets) if len(c.attributes) < 2 or prod(c.shape(cohort)) <= most
+    ]
+    skipped = len(subsets) - len(candidates)
+    candidates += [Candidate((name,), with_label=False) for name in cohort.attributes]
+
+    table = _measure_all(cohort, goal, candidates)
+    entropy = entr(np.bincount(cohort.label.codes) / len(cohort)).sum()
+    table["status"] = _statuses(table, cohort, candidates, enough, negligible * entropy)
+    table["place"] = table["status"].map(STATUSES.index)
+    table = table.sort_values(["place", "net"], ascending=[True, False], kind="stable")
+    divergence = whole_divergence(goal, cohort)
+    for kind in ("", "equal_"):
+        remaining = (divergence - table[f"{kind}removed"]).round(12).clip(lower=0) + 0.0
+        table.insert(table.columns.get_loc(f"{kind}high") + 1, f"{kind}remaining", remaining)
+    table.insert(3, "status", table.pop("status"))
+    shown = table.drop(columns=["place", "net", "earned", "bias", "beyond_reach"]).reset_index(drop=True)
+    return Advice(cohort, goal, shown, [candidates[at] for at in table.index], divergence, skipped)
+
+
+def _measure_all(cohort: Cohort, target: Target | None, candidates: list[Candidate]) -> pd.DataFrame:
+    count = Counter(cohort)
+    inflation = {name: count(Candidate((name,), False)).design_effect() for name in cohort.attributes}
+    inflation[label := cohort.label.name] = count(Candidate(())).design_effect()
+    if target is None:
+        inflation = {
+            n: moulton_factor(inflation[label], own, count.patient_size) for n, own in inflation.items()
+        }
+    risk = RISK / len(candidates)
+    rows = []
+    for candidate in candidates:
+        counts = count(candidate)
+        wanted = target_shares(target, cohort, candidate, counts.table)
+        tested = list(enumerate((label, *candidate.attributes)))[
+            0 if target and candidate.with_label else 1 :
+        ]
+        earned = all(
+            earns_place(counts, axis, wanted if target else None, inflation=inflation[name], risk=risk)
+            for axis, name in tested
+        )
+        rows.append(
+            {
+                "grouping": candidate.name(cohort),
+                "attributes": list(candidate.attributes),
+                "with_label": candidate.with_label,
+                **measure(counts, wanted, fixed_target=target is not None, risk=risk),
+                "earned": earned,
+            }
+        )
+    return pd.DataFrame(rows).eval("net = removed + beyond_reach - bias")
+
+
+def _statuses(
+    table: pd.DataFrame, cohort: Cohort, candidates: list[Candidate], enough: float, least: float
+) -> pd.Series:
+    gain = table["removed"] + table["beyond_reach"]
+    clear = gain > table["noise_floor"]
+    useful = clear & table["earned"] & (table["net"] > least)
+    columns = pd.Series([set(candidate.columns(cohort)) for candidate in candidates])
+    has_simpler = columns.map(lambda own: any(other < own for other in columns[useful]))
+    costly = (table["effective_rows"] < MIN_EFFECTIVE * len(cohort)) | (
+        table["unreachable"] > MAX_UNREACHABLE
+    )
+    # A costly grouping stays in the running when no part of it would do instead.
+    running = useful & ~(costly & has_simpler)
+    reasons = [running, useful, clear & (table["net"] <= least), clear & has_simpler, gain > 0]
+    words = ["helps", "too costly", "negligible", "no better than a simpler one", "within noise"]
+    status = pd.Series(np.select(reasons, words, "gains nothing"))
+    if running.any():
+        net = table["net"][running]
+        finalists = net.index[net >= enough * net.max()]
+        status[min(finalists, key=lambda at: (len(columns[at]), -net[at]))] = "recommended"
+    return status

@@ -1,0 +1,55 @@
+"""Per-row weights for the user's own trainer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from companion.advice.cohort import prepare
+from companion.advice.counts import Counter
+from companion.advice.gains import optimal_weights
+from companion.advice.numbers import as_text
+from companion.advice.ranking import Advice, rank
+from companion.advice.tables import Table
+from companion.advice.targets import target_shares
+from companion.errors import UserError
+
+
+def weights_of(advice: Advice, *, id: str) -> pd.DataFrame:
+    """The columns `id` and `weight` for the recommended grouping, or all 1 if there is none."""
+    cohort, chosen = advice.cohort, advice.chosen
+    ids = as_text(cohort.rows[id])
+    if (unusable := ids.duplicated() | (ids == "")).any():
+        raise UserError(
+            f"Column {id!r} is empty or repeats in {unusable.sum():,} rows, such as "
+            f"{ids[unusable].iloc[0]!r}. Give --id a column that is different in every row."
+        )
+    if not advice.repairable:
+        raise UserError(f"No weights were made. {advice.summary()['advice']}")
+    weights = np.ones(len(cohort))
+    if chosen:
+        table = Counter(cohort)(chosen).table
+        by_group = optimal_weights(table, target_shares(advice.target, cohort, chosen, table))
+        weights = by_group.ravel()[chosen.groups(cohort)]
+    return pd.DataFrame({id: cohort.rows[id], "row_weight" if id == "weight" else "weight": weights})
+
+
+def row_weights(
+    table: Table,
+    *,
+    label: str,
+    attributes: str | Sequence[str],
+    id: str,
+    target: Table | None = None,
+    max_order: int | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """The weights of the grouping that `advise` recommends under the same options, keyed by the column `id`.
+
+    >>> rows = pd.DataFrame({"image": range(400), "ill": [0, 1] * 200, "drain": [0, 1] * 160 + [1, 0] * 40})
+    >>> row_weights(rows, label="ill", attributes=["drain"], id="image")["weight"].round(3).unique().tolist()
+    [0.625, 2.5]
+    """
+    cohort = prepare(table, label=label, attributes=attributes, carry=[id], **options)
+    return weights_of(rank(cohort, target=target, max_order=max_order), id=id)

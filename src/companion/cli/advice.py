@@ -1,0 +1,210 @@
+"""The commands for the reader's own tables."""
+
+import csv
+import json
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from companion.cli.destinations import check_destination, write
+from companion.cli.output import Format, FormatOption, emit, inert, print_table, to_csv
+from companion.console import notice
+from companion.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from companion.advice.columns import Bins
+
+File = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel or Parquet file, one row an example.")]
+Label = Annotated[str, Option(metavar="COLUMN", help="The column that the model predicts.")]
+Attributes = Annotated[str, Option(metavar="A,B", help="The attribute columns, with commas between.")]
+Patient = Annotated[str | None, Option(metavar="COLUMN", help="Cluster intervals and tests by this column.")]
+Positive = Annotated[str | None, Option(metavar="A,B", help="The label's classes that count as positive.")]
+BinsOption = Annotated[
+    list[str] | None,
+    Option(
+        "--bins", metavar="NAME=SPEC", help="age=3 for thirds, age=40,60 or age=65, for cuts, age=0 for none."
+    ),
+]
+Missing = Annotated[
+    str,
+    Option(
+        metavar="error|drop|keep", help="Stop at missing values, drop their rows, or keep them as a level."
+    ),
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write one self-contained page.")]
+HTML = (".html", ".htm")
+
+
+def listed(text: str) -> list[str]:
+    """Names with commas between. One that holds a comma goes in double quotes.
+
+    >>> listed('age, "site, ward",')
+    ['age', 'site, ward']
+    """
+    return [
+        name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row if name
+    ]
+
+
+def parse_bins(options: list[str] | None) -> dict[str, "Bins"]:
+    """
+    >>> parse_bins(["age=40,60", "bmi=3", "dose=65,"])
+    {'age': [40.0, 60.0], 'bmi': 3, 'dose': [65.0]}
+    """
+    bins: dict[str, Bins] = {}
+    for option in options or []:
+        name, _, spec = (part.strip() for part in option.rpartition("="))
+        try:
+            bins[name] = int(spec) if spec.isdecimal() else [float(cut) for cut in listed(spec)]
+        except ValueError:
+            raise UserError(
+                f"Cannot read --bins {option}. Write age=3 for thirds or age=40,60 for cuts."
+            ) from None
+    return bins
+
+
+def advise(
+    file: File,
+    label: Label,
+    attributes: Attributes,
+    patient: Patient = None,
+    positive: Positive = None,
+    target: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A table of the label, the attributes and `share` to aim at."),
+    ] = None,
+    bins: BinsOption = None,
+    missing: Missing = "error",
+    max_order: Annotated[
+        int | None, Option(help="The most attributes in a grouping: 3, or 2 with over 12 attributes.")
+    ] = None,
+    weights: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each row's weight to a .csv or .parquet file.")
+    ] = None,
+    id: Annotated[str | None, Option(metavar="COLUMN", help="The column that keys the weights.")] = None,
+    sheet: Sheet = None,
+    report: Report = None,
+    style: FormatOption = Format.table,
+) -> None:
+    """Rank the groupings of your training metadata, before any training."""
+    check_destination(weights, (".csv", ".parquet"), [file, target])
+    check_destination(report, HTML, [file, target])
+    if (weights is None) != (id is None):
+        raise UserError("--weights FILE and --id COLUMN go together: the weights are keyed by id. Give both.")
+
+    from companion.advice import cohort, ranking
+    from companion.advice.weights import weights_of
+    from companion.reports import text
+
+    ranking.check_order(len(listed(attributes)), max_order)
+    rows = cohort.prepare(
+        file,
+        label=label,
+        attributes=listed(attributes),
+        patient=patient,
+        positive=None if positive is None else listed(positive),
+        bins=parse_bins(bins),
+        missing=missing,
+        sheet=sheet,
+        carry=[id] if id else [],
+    )
+    advice = ranking.rank(rows, target=target, max_order=max_order)
+    if weights and id:
+        _write_weights(weights_of(advice, id=id), weights)
+    if report:
+        from companion.reports.pages import advice_page
+
+        write(report, advice_page(advice, source=file.name).encode())
+    summary = advice.summary()
+    if style is Format.json:  # JSON has no infinity.
+        summary["divergence"] = advice.divergence if math.isfinite(advice.divergence) else None
+        emit(
+            json.dumps(
+                summary | {"groupings": json.loads(advice.groupings.to_json(orient="records"))}, indent=2
+            )
+        )
+    elif style is Format.csv:
+        notice("\n".join([summary["advice"], f"Assumption: {summary['assumption']}", *summary["notes"]]))
+        print_table(advice.groupings, style)
+    else:
+        emit(text.advice_text(advice))
+
+
+def _write_weights(weights: "pd.DataFrame", path: Path) -> None:
+    if path.suffix.casefold() == ".parquet":
+        write(path, weights.to_parquet(index=False))
+        return
+    if altered := sum(inert(key) != key for key in weights.iloc[:, 0].tolist()):
+        notice(f"{altered:,} ids like formulas got a leading apostrophe. A .parquet file keeps them exact.")
+    write(path, to_csv(weights).encode())
+
+
+def audit(
+    file: File,
+    label: Label,
+    score: Annotated[str, Option(metavar="COLUMN", help="Held-out scores, higher for the positive class.")],
+    attributes: Attributes,
+    patient: Patient = None,
+    positive: Positive = None,
+    threshold: Annotated[
+        float | None, Option(help="Flag scores from this up: 0.5 for probabilities.")
+    ] = None,
+    balance_on: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Balance gaps on these columns: by default each other attribute."),
+    ] = None,
+    intersections: Annotated[bool, Option("--intersections", help="Add every pair of attributes.")] = False,
+    training: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Training metadata, for accuracy weighted by its proportions."),
+    ] = None,
+    trained_on: Annotated[str, Option(help="Name the model's training grouping.")] = "not stated",
+    selected_on: Annotated[str, Option(help="Name the model's selection grouping.")] = "not stated",
+    bins: BinsOption = None,
+    missing: Missing = "error",
+    resamples: Annotated[int, Option(help="Bootstrap resamples.")] = 1000,
+    seed: Annotated[int, Option(help="Fixes the resamples.")] = 0,
+    sheet: Sheet = None,
+    report: Report = None,
+    style: FormatOption = Format.table,
+) -> None:
+    """Measure a model's gaps between groups, from its held-out scores."""
+    check_destination(report, HTML, [file, training])
+
+    from companion.advice import auditing
+    from companion.reports import text
+
+    result = auditing.audit(
+        file,
+        label=label,
+        score=score,
+        attributes=listed(attributes),
+        patient=patient,
+        positive=None if positive is None else listed(positive),
+        threshold=threshold,
+        balance_on=None if balance_on is None else listed(balance_on),
+        intersections=intersections,
+        training=training,
+        trained_on=trained_on,
+        selected_on=selected_on,
+        bins=parse_bins(bins),
+        missing=missing,
+        resamples=resamples,
+        seed=seed,
+        sheet=sheet,
+    )
+    if report:
+        from companion.reports.pages import audit_page
+
+        write(report, audit_page(result, source=file.name).encode())
+    if style is Format.table:
+        emit(text.audit_text(result))
+    else:
+        notice("\n".join(result.attrs["notes"]))
+        print_table(result, style)
