@@ -1,0 +1,71 @@
+"""Designs: what is to be predicted from a data set, and how its splits are biased."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from companion.settings import Settings, digest
+from companion.theory.cells import PAPER_RATES, check_rates
+
+Mechanism = Literal["none", "presentation", "prevalence", "annotation"]
+#: On digits: the best AUC with which the group can be told from the digit's tint.
+Dial = Annotated[float | None, Field(ge=0.5, lt=1)]
+Size = Annotated[int | None, Field(ge=64)]
+
+
+class Design(Settings):
+    # Stored with the design, so that reading it back finds the right class.
+    kind: str
+
+    def __init__(self, /, **values: Any) -> None:
+        super().__init__(**{"kind": type(self).__name__.lower(), **values})
+
+
+class Shortcut(Design):
+    """The first paper: A agrees with Y at the rates `aligned` in training, and by chance in testing.
+
+    `size` is the number of training rows; None takes the data set's own.
+    """
+
+    kind: Literal["shortcut"]
+    aligned: tuple[float, float] = PAPER_RATES
+    size: Size = None
+
+    _checked = field_validator("aligned", mode="before")(check_rates)
+
+
+class Separability(Design):
+    """The primer's Table 1: the attribute itself is the label."""
+
+    kind: Literal["separability"]
+    attribute: str
+    dial: Dial = None
+    size: Size = None
+
+
+class Disease(Design):
+    """Predict the label after `mechanism` has struck a share `strength` of Group 1's positives.
+
+    It strikes the training and validation rows. The test rows stay clean.
+    """
+
+    kind: Literal["disease"]
+    attribute: str
+    dial: Dial = None
+    size: Size = None
+    mechanism: Mechanism = "none"
+    strength: float = Field(default=0.0, ge=0, le=1)
+
+
+class DataSpec(Settings):
+    """Everything that fixes a run's rows. Runs that share one are paired."""
+
+    dataset: str
+    identity: str
+    design: Shortcut | Separability | Disease = Field(discriminator="kind")
+    seed: int = Field(ge=0)
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.described())

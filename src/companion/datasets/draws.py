@@ -1,0 +1,123 @@
+"""A draw: the rows that one seed takes from a data set under one design."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from companion.datasets import catalogue, digits, mnist
+from companion.datasets.designs import DataSpec, Disease, Separability, Shortcut
+from companion.datasets.mechanisms import degrade_images, degrade_text, inject
+from companion.datasets.sampling import SPLITS, patient_splits, scaled_sizes, shortcut_splits
+from companion.errors import UserError
+from companion.streams import stream
+
+
+@dataclass(frozen=True)
+class Draw:
+    """`rows` holds the training rows, then validation, then test.
+
+    Its columns are `split`, `row` (the position in the source), the label `y` and the attributes.
+    Real data adds `patient`, and `text` or `path` and `member`. Digits come as `pixels`.
+    """
+
+    spec: DataSpec
+    rows: pd.DataFrame
+    pixels: np.ndarray | None = None
+    source: pd.DataFrame | None = None
+
+    def positions(self, *splits: str) -> np.ndarray:
+        return np.flatnonzero(self.rows["split"].isin(splits))
+
+    @property
+    def degraded(self) -> np.ndarray:
+        return np.asarray(self.rows.get("degraded", np.zeros(len(self.rows))), dtype=bool)
+
+    def held_out(self) -> pd.DataFrame:
+        """The validation and test rows without their inputs: what is stored beside a run's scores."""
+        kept = [name for name in self.rows if name in STORED_COLUMNS]
+        return self.rows.loc[self.rows["split"] != "train", kept].reset_index(drop=True)
+
+
+STORED_COLUMNS = ("split", "row", "y", "A", "S", "A_granular", "S_granular")
+
+
+def draw(spec: DataSpec, folder: Path) -> Draw:
+    """Take the rows of `spec` from the data sets in `folder`."""
+    entry = catalogue.dataset(spec.dataset)
+    made = _digits(spec, entry, folder) if entry.modality == "digits" else _real(spec, entry, folder)
+    for split in SPLITS:
+        if made.rows["y"].iloc[made.positions(split)].nunique() < 2:
+            raise UserError(
+                f"The {split} rows of {entry.title} hold only one class. Use more rows or less bias."
+            )
+    return made
+
+
+def _digits(spec: DataSpec, entry: catalogue.Dataset, folder: Path) -> Draw:
+    assert entry.sizes
+    design, seed = spec.design, spec.seed
+    source = mnist.official(folder) if entry.name == "mnist" else mnist.embedded()
+    rows = digits.choose(
+        source, train=design.size or entry.sizes[0], least_test=entry.sizes[2], rng=stream(seed, "rows")
+    )
+    grey, rng = source.grey[rows["row"]], stream(seed, "attributes")
+    if isinstance(design, Shortcut):
+        rows = digits.shortcut_attributes(rows, design.aligned, rng)
+        return Draw(spec, rows, digits.colour(grey, a=rows["A"].to_numpy(), s=rows["S"].to_numpy(), rng=rng))
+
+    assert design.dial is not None
+    rows["A"] = rng.integers(2, size=len(rows), dtype=np.int8)
+    pixels = digits.tint(grey, a=rows["A"].to_numpy(), separability=design.dial, rng=rng)
+    rows = _labelled(rows, design, seed)
+    made = Draw(spec, rows.reset_index(drop=True), pixels := pixels[rows.index])
+    pixels[made.degraded] = degrade_images(pixels[made.degraded])
+    return made
+
+
+@lru_cache(maxsize=2)
+def _source(name: str, folder: Path, identity: str) -> pd.DataFrame:
+    table = catalogue.load(name, folder)
+    if catalogue.identity(name, folder) != identity:
+        raise UserError(
+            f"The copy of {name} in {folder} is not the one that this run names. Use the same files."
+        )
+    return table.assign(row=np.arange(len(table)))
+
+
+def _real(spec: DataSpec, entry: catalogue.Dataset, folder: Path) -> Draw:
+    design, rng = spec.design, stream(spec.seed, "rows")
+    source = _source(entry.name, folder, spec.identity)
+    if isinstance(design, Shortcut):
+        assert entry.shortcut and entry.sizes
+        roles = dict(zip(entry.shortcut, "AS", strict=True))
+        rows = shortcut_splits(
+            source.rename(
+                columns=roles | {f"{name}_granular": f"{role}_granular" for name, role in roles.items()}
+            ),
+            aligned=design.aligned,
+            sizes=scaled_sizes(entry.sizes, design.size or entry.sizes[0]),
+            rng=rng,
+            words={role: entry.attributes[name] for name, role in roles.items()},
+        )
+    else:
+        rows = source.rename(columns={design.attribute: "A"})
+        if "split" not in rows:
+            rows["split"] = patient_splits(rows, shares=entry.shares, rng=rng)
+        rows = rows.dropna(subset=["A", "split"])
+        rows = rows.drop(rng.permutation(rows.index[rows["split"] == "train"])[design.size or len(rows) :])
+        rows = _labelled(rows, design, spec.seed)
+
+    rows = rows.iloc[np.argsort(rows["split"].map(SPLITS.index).to_numpy(), kind="stable")]
+    rows = rows.astype({name: np.int8 for name in ("y", "A", "S") if name in rows}).reset_index(drop=True)
+    if "text" in rows and "degraded" in rows:
+        rows["text"] = rows["text"].mask(rows["degraded"], rows["text"].map(degrade_text))
+    return Draw(spec, rows, source=source)
+
+
+def _labelled(rows: pd.DataFrame, design: Separability | Disease, seed: int) -> pd.DataFrame:
+    if isinstance(design, Separability):
+        return rows.assign(y=rows["A"])
+    return inject(rows, design.mechanism, strength=design.strength, rng=stream(seed, "mechanism"))

@@ -1,0 +1,82 @@
+"""Empirical risk minimisation (Equation 1 of "Subgroups Matter"), which the other methods modify."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from companion.methods.layers import StackedLinear
+from companion.streams import stream
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The training rows, as a stack of models sees them. Each model has its own grouping."""
+
+    labels: np.ndarray  # [rows]
+    groups: np.ndarray  # [models, rows], numbered from 0
+    width: int  # of the representation
+    seed: int
+    dtype: torch.dtype = torch.float32
+    #: The logits that ERM gives the training rows after so many epochs.
+    erm_logits: Callable[[int], np.ndarray] | None = None
+    #: Counts groups that only validation rows have, too.
+    group_count: int = 1
+
+
+class Batch(NamedTuple):
+    features: Tensor  # [models or 1, batch, width]
+    labels: Tensor  # [models, batch]
+    groups: Tensor  # [models, batch]
+
+
+class ERM(nn.Module):
+    """A head, a sampler and a loss, for several independent models at once.
+
+    Every tensor of a method has the models along its first axis, and a loss is one number a model.
+    """
+
+    sizes: Tensor  # [models, groups]: training rows in each group; 0 pads the models with fewer groups
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__()
+        self.problem = problem
+        self.models = len(problem.groups)
+        self.group_count = max(problem.group_count, int(problem.groups.max()) + 1)
+        sizes = np.stack([np.bincount(groups, minlength=self.group_count) for groups in problem.groups])
+        self.register_buffer("sizes", torch.from_numpy(sizes).float())
+        self.head = StackedLinear(self.models, problem.width, self.head_count(), stream(problem.seed, "head"))
+
+    def head_count(self) -> int:
+        return 1
+
+    def sampling_weights(self) -> np.ndarray | None:
+        """[models, rows] weights with which rows are drawn, or None to shuffle them."""
+        return None
+
+    def order(self, epoch: int) -> np.ndarray:
+        """The rows of one epoch: [1, rows] if the models share them, else [models, rows]."""
+        rng, count = stream(self.problem.seed, "order", epoch), len(self.problem.labels)
+        if (weights := self.sampling_weights()) is None:
+            return rng.permutation(count)[None]
+        draws = rng.random(count)
+        return np.stack([np.searchsorted(edges, draws * edges[-1], "right") for edges in weights.cumsum(1)])
+
+    def row_losses(self, batch: Batch) -> Tensor:
+        """The cross-entropy of each row, as [models, batch]. Checkpoints are selected on it."""
+        logits = self.score(batch.features)
+        return nn.functional.binary_cross_entropy_with_logits(logits, batch.labels, reduction="none")
+
+    def loss(self, batch: Batch) -> Tensor:
+        return self.row_losses(batch).mean(1)
+
+    def score(self, features: Tensor) -> Tensor:
+        """The logit of each row, as [models, batch]. It may not use the row's group."""
+        return self.head(features)[..., 0]
+
+    def learned(self, model: int) -> dict[str, Any]:
+        """What else to store with one model's run."""
+        return {}

@@ -1,0 +1,46 @@
+"""Group distributionally robust optimisation (Sagawa et al., 2020, Algorithm 1 and Equation 5)."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from companion.methods.erm import Batch, Problem
+from companion.methods.layers import group_means
+from companion.methods.resampling import Resampling
+
+
+class GroupDRO(Resampling):
+    """Each step raises the weight q of the groups whose loss is high, then descends on Σ q·loss.
+
+    As in the authors' code, batches are shuffled by default, and an absent group has a loss of 0.
+    """
+
+    weights: Tensor
+    total_weights: Tensor
+    allowance: Tensor
+
+    def __init__(self, problem: Problem, *, step_size: float, adjustment: float, sampler: str) -> None:
+        super().__init__(problem)
+        self.step_size, self.sampler = step_size, sampler
+        present = (self.sizes > 0).float()
+        self.register_buffer("weights", present / present.sum(1, keepdim=True))
+        self.register_buffer("total_weights", torch.zeros_like(present))
+        self.register_buffer("allowance", adjustment / self.sizes.clamp(min=1).sqrt())
+
+    def sampling_weights(self) -> np.ndarray | None:
+        return super().sampling_weights() if self.sampler == "balanced" else None
+
+    def loss(self, batch: Batch) -> Tensor:
+        losses, _ = group_means(self.row_losses(batch), batch.groups, self.group_count)
+        self.weights = (self.weights.log() + self.step_size * (losses.detach() + self.allowance)).softmax(1)
+        self.total_weights += self.weights
+        return (self.weights * losses).sum(1)
+
+    def learned(self, model: int) -> dict[str, Any]:
+        """The group weights at the checkpoint, and their mean over the steps that led to it."""
+        count = int(self.problem.groups[model].max()) + 1
+        last, total = self.weights[model, :count], self.total_weights[model, :count]
+        found = {"group_weights": last, "mean_group_weights": total / total.sum()}
+        return {name: [round(weight, 4) for weight in weights.tolist()] for name, weights in found.items()}

@@ -1,0 +1,47 @@
+"""Layers that hold one independent set of weights for each model of a stack."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+def initial_weights(
+    rng: np.random.Generator, models: int, outputs: int, fan_in: int
+) -> tuple[Tensor, Tensor]:
+    """PyTorch's default initialisation, the same for every model: [models, outputs, fan_in] and biases.
+
+    It is drawn one output at a time, so an output's weights do not depend on how many follow it.
+    """
+    drawn = torch.from_numpy(rng.uniform(-1, 1, (outputs, fan_in + 1)) / fan_in**0.5).float()
+    return drawn[:, :-1].repeat(models, 1, 1), drawn[:, -1].repeat(models, 1)
+
+
+class StackedLinear(nn.Module):
+    """Maps [models or 1, batch, inputs] to [models, batch, outputs], computing in `dtype`."""
+
+    def __init__(
+        self,
+        models: int,
+        inputs: int,
+        outputs: int,
+        rng: np.random.Generator,
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        super().__init__()
+        self.weight, self.bias = map(nn.Parameter, initial_weights(rng, models, outputs, inputs))
+        self.dtype = dtype
+
+    def forward(self, x: Tensor) -> Tensor:
+        x, weight, bias = x.to(self.dtype), self.weight.to(self.dtype), self.bias.to(self.dtype)
+        if len(x) > 1:
+            return torch.baddbmm(bias[..., None], weight, x.mT).mT
+        # Models that see the same rows need only one matrix product between them.
+        together = nn.functional.linear(x[0], weight.flatten(0, 1), bias.flatten())
+        return together.unflatten(1, bias.shape).transpose(0, 1)
+
+
+def group_means(values: Tensor, groups: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The mean of [models, batch] values in each group (0 where it is absent), and the groups' sizes."""
+    empty = values.new_zeros(len(values), count)
+    sizes = empty.scatter_add(1, groups, torch.ones_like(values))
+    return empty.scatter_add(1, groups, values) / sizes.clamp(min=1), sizes

@@ -1,0 +1,104 @@
+"""Where cohorts train: worker processes on this machine, or a Dask cluster. Both run `train_cohort`."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Thread
+from time import sleep
+
+from companion.errors import UserError
+from companion.studies.spec import Run, RunSpec
+
+# Each worker gets one core, which is faster than sharing all of them and repeats to the last bit.
+_WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
+
+
+def train_cohort(specs: list[RunSpec], data: Path, threads: int) -> list[Run]:
+    from companion.studies.worker import train
+
+    return train(specs, data, threads or cores())
+
+
+def count_accelerators() -> int:
+    from companion.training.hardware import accelerators
+
+    return accelerators()
+
+
+def cores() -> int:
+    from loky import cpu_count
+
+    return cpu_count(only_physical_cores=True)
+
+
+@dataclass(frozen=True)
+class Pool:
+    submit: Callable[[list[RunSpec]], Future[list[Run]]]
+    slots: int  # cohorts that train at once
+    accelerated: bool
+
+
+def _end_with(parent: int) -> None:
+    """A worker whose sweep was killed outright must not train on."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            sleep(0.5)
+        os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def local_pool(data: Path, workers: int | None, *, cohorts: int, finetuning: bool) -> Iterator[Pool]:
+    """One worker for each GPU, else for each core. Fine-tuning on a CPU gives one worker every core."""
+    from loky import get_reusable_executor
+
+    def executor(size: int):  # type: ignore[no-untyped-def]
+        # Workers stay for a while, so that the next sweep does not wait for torch to load.
+        chosen = {
+            name: value for name, value in os.environ.items() if name.startswith(("COMPANION_", "CUDA_"))
+        }
+        environment = _WORKER_ENVIRONMENT | chosen
+        return get_reusable_executor(
+            size, timeout=30, initializer=_end_with, initargs=(os.getpid(),), env=environment
+        )
+
+    slots = min(workers or (1 if finetuning else cores()), cohorts)
+    asked = [executor(slots).submit(count_accelerators) for _ in range(slots)]  # all load torch at once
+    if gpus := asked[0].result():
+        slots = min(workers or gpus, cohorts)
+    threads = max(1, cores() // (workers or gpus or 1)) if finetuning else 1
+    try:
+        yield Pool(lambda specs: executor(slots).submit(train_cohort, specs, data, threads), slots, gpus > 0)
+    except BaseException:
+        executor(slots).shutdown(kill_workers=True)
+        raise
+
+
+@contextmanager
+def cluster_pool(address: str, data: Path) -> Iterator[Pool]:
+    """An existing Dask cluster. Results come back over the network, so workers need no shared disk."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UserError(
+            "--scheduler needs Dask. Install this package with its extra: pip install '.[cluster]'."
+        ) from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError):
+        raise UserError(
+            f"No Dask scheduler answers at {address}. Check the address that it printed."
+        ) from None
+    with client:
+        gpus = client.submit(count_accelerators, pure=False).result()  # waits for a first worker
+        executor = client.get_executor(pure=False)
+
+        def submit(specs: list[RunSpec]) -> Future[list[Run]]:
+            return executor.submit(train_cohort, specs, data, 0 if specs[0].recipe.mode == "finetune" else 1)
+
+        yield Pool(submit, max(1, len(client.nthreads())), gpus > 0)

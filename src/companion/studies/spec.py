@@ -1,0 +1,41 @@
+"""What a run is: its specification, and its result."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from companion.datasets.designs import DataSpec
+from companion.settings import digest
+from companion.training.recipe import Recipe, Treatment
+
+#: Part of every key. Raise it when the same specification would train a different model.
+PROTOCOL = 1
+
+
+class RunSpec(Treatment):
+    """Everything that decides one trained model."""
+
+    data: DataSpec
+    recipe: Recipe
+
+    @cached_property
+    def key(self) -> str:
+        return digest([PROTOCOL, self.described()])
+
+    def __str__(self) -> str:
+        return f"{self.data.dataset} {self.method} on {self.grouping}, seed {self.data.seed}"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A model's logits (`scores`) on the validation and test `rows`, or the `error` that stopped it."""
+
+    spec: RunSpec
+    rows: pd.DataFrame = field(default_factory=pd.DataFrame)
+    scores: np.ndarray = field(default_factory=lambda: np.empty(0))
+    details: dict[str, Any] = field(default_factory=dict)
+    origin: Literal["trained now", "stored", "recorded", "failed"] = "trained now"
+    error: str = ""

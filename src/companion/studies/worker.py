@@ -1,0 +1,94 @@
+"""What a worker process does, on this machine or on a cluster. The only door from here to torch."""
+
+import ctypes
+import platform
+import subprocess
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from threading import Lock
+from time import monotonic
+
+import numpy as np
+import torch
+
+from companion.datasets.designs import Disease
+from companion.datasets.draws import draw
+from companion.errors import UserError
+from companion.folders import cache_folder
+from companion.settings import digest
+from companion.studies.spec import Run, RunSpec
+from companion.training import hardware
+from companion.training.cohort import Cohort
+
+_one_at_a_time = Lock()  # torch's generator and thread count belong to the whole process
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Stop glibc from handing each step's buffers back to the system, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for option in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(option, 2**30)
+
+
+@cache
+def _commit() -> str:
+    checkout = Path(__file__).resolve().parents[3]
+    if (checkout / ".git").exists():
+        with suppress(OSError):
+            asked = subprocess.run(
+                ["git", "rev-parse", "--short=12", "HEAD"], cwd=checkout, capture_output=True, text=True
+            )
+            return asked.stdout.strip()
+    return ""
+
+
+def checkpoint_of(specs: list[RunSpec]) -> Path:
+    return cache_folder() / "checkpoints" / f"{digest([spec.key for spec in specs])}.pt"
+
+
+def train(specs: list[RunSpec], data: Path, threads: int = 1) -> list[Run]:
+    """Train runs that share a draw and a recipe. One that diverges or raises comes back as failed."""
+    try:
+        with _one_at_a_time:
+            return _train(specs, data, threads)
+    except UserError:
+        raise
+    except OSError as failure:
+        raise UserError(
+            f"Training stopped: {failure}. Mend that, then give the same command again."
+        ) from None
+    except Exception as failure:
+        reason = f"{type(failure).__name__}: {failure}".partition("\n")[0]
+    if len(specs) == 1:
+        return [Run(specs[0], origin="failed", error=reason)]
+    half = len(specs) // 2
+    return train(specs[:half], data, threads) + train(specs[half:], data, threads)
+
+
+def _train(specs: list[RunSpec], data: Path, threads: int) -> list[Run]:
+    _keep_freed_memory()
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
+    drawn, recipe = draw(specs[0].data, data), specs[0].recipe
+    machine, checkpoint = hardware.choose(recipe.precision), checkpoint_of(specs)
+    # A linear head on frozen features has no representation of its own to probe.
+    probe = isinstance(drawn.spec.design, Disease) and (recipe.mode != "frozen" or recipe.hidden > 0)
+    cohort, start = Cohort(drawn, recipe, machine), monotonic()
+    results = cohort.train(specs, probe=probe, checkpoint=checkpoint)
+    seconds = round((monotonic() - start) / len(specs), 3)
+    checkpoint.unlink(missing_ok=True)
+
+    rows, runs = drawn.held_out(), []
+    provenance = machine.describe() | {"commit": _commit(), "torch": str(torch.__version__)}
+    for spec, result in zip(specs, results, strict=True):
+        if result.scores is None:
+            error = f"diverged: the loss was not finite in epoch {result.details['epochs_run']}"
+            runs.append(Run(spec, origin="failed", error=error))
+        else:
+            # Rounded as the store will round them, so that a run reads the same now and later.
+            scores = result.scores.clip(-6e4, 6e4).astype(np.float16)
+            runs.append(Run(spec, rows, scores, result.details | provenance | {"seconds": seconds}))
+    return runs

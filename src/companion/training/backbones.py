@@ -1,0 +1,143 @@
+"""Pretrained networks from timm or transformers, by name or from a folder."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from companion.errors import UserError
+from companion.training.hardware import Hardware
+from companion.training.recipe import Recipe
+
+PADDING = -1  # marks the end of a text among token ids
+LONGEST_TEXT = 128  # tokens
+
+
+class Backbone(nn.Module):
+    """Maps [1, batch, ...] inputs to [1, batch, width] features, in mixed precision."""
+
+    width: int
+
+    def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
+        super().__init__()
+        self.recipe, self.hardware = recipe, hardware
+
+    def encode(self, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def mixed_precision(self) -> torch.autocast:
+        reduced = self.hardware.dtype != torch.float32
+        return torch.autocast(self.hardware.device.type, torch.bfloat16, enabled=reduced)
+
+    def forward(self, x: Tensor) -> Tensor:
+        pieces = x[0].tensor_split(-(-x.shape[1] // (self.recipe.micro_batch or x.shape[1])))
+        with self.mixed_precision():
+            if len(pieces) == 1 or not torch.is_grad_enabled():
+                return torch.cat([self.encode(piece) for piece in pieces]).float()[None]
+            # gDRO's and CFair's losses are not sums over rows. So each sees the whole batch's features,
+            # and the pieces are computed again, one by one, as their gradients accumulate.
+            return torch.cat(
+                [checkpoint(self.encode, piece, use_reentrant=False) for piece in pieces]
+            ).float()[None]
+
+
+class ImageBackbone(Backbone):
+    """Takes [batch, 3, side, side] floats from 0 to 1."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
+        super().__init__(recipe, hardware)
+        with _loading(recipe.backbone):
+            self.network, mean, spread = _image_network(recipe)
+        self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1))
+        self.register_buffer("spread", torch.tensor(spread).view(3, 1, 1))
+        self.network.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        try:
+            with torch.no_grad():
+                self.width = self.encode(torch.zeros(1, 3, recipe.image_size, recipe.image_size)).shape[1]
+        except (AssertionError, RuntimeError, TypeError, ValueError) as refusal:
+            raise UserError(
+                f"{recipe.backbone} cannot take images of {recipe.image_size} pixels ({_first_line(refusal)}). "
+                "Set image_size to the size that it was trained on, or name another backbone."
+            ) from None
+
+    def encode(self, x: Tensor) -> Tensor:
+        output = self.network(((x - self.mean) / self.spread).contiguous(memory_format=torch.channels_last))
+        if isinstance(output, Tensor):
+            return output
+        states = output.last_hidden_state
+        return states.mean((2, 3)) if states.ndim == 4 else states.mean(1)
+
+
+class TextBackbone(Backbone):
+    """Takes [batch, tokens] ids. Fine-tuning reads the pooler, as the paper does; frozen, the mean token."""
+
+    def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
+        super().__init__(recipe, hardware)
+        library = _transformers()
+        with _loading(recipe.backbone):
+            self.tokenizer = library.AutoTokenizer.from_pretrained(recipe.backbone)
+            self.network = library.AutoModel.from_pretrained(recipe.backbone, dtype=torch.float32)
+        self.width = self.network.config.hidden_size
+
+    def tokens(self, texts: list[str]) -> list[Tensor]:
+        encoded = self.tokenizer(texts, truncation=True, max_length=LONGEST_TEXT)["input_ids"]
+        return [torch.tensor(ids or [0]) for ids in encoded]
+
+    def encode(self, x: Tensor) -> Tensor:
+        present = x != PADDING
+        output = self.network(
+            input_ids=x.where(present, self.tokenizer.pad_token_id or 0), attention_mask=present
+        )
+        if self.recipe.mode == "finetune" and output.get("pooler_output") is not None:
+            return output.pooler_output
+        return (output.last_hidden_state.float() * present[..., None]).sum(1) / present.sum(1, keepdim=True)
+
+
+def _transformers() -> Any:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers
+
+
+def _image_network(recipe: Recipe) -> tuple[nn.Module, list[float], list[float]]:
+    """The network, with the mean and spread of the pixels that it was trained on."""
+    import timm
+
+    name, config = recipe.backbone.removeprefix("timm/"), Path(recipe.backbone, "config.json")
+    if config.is_file() and "architecture" in json.loads(config.read_text(encoding="utf-8")):
+        name = f"local-dir:{config.parent}"
+    elif "/" in name or config.is_file():
+        library = _transformers()
+        processor = library.AutoImageProcessor.from_pretrained(name)
+        return (
+            library.AutoModel.from_pretrained(name, dtype=torch.float32),
+            processor.image_mean,
+            processor.image_std,
+        )
+    network: Any = timm.create_model(name, pretrained=True, num_classes=None if recipe.keep_classifier else 0)
+    return network, network.pretrained_cfg["mean"], network.pretrained_cfg["std"]
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200]
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError, ValueError) as failure:
+        raise UserError(
+            f"Cannot load the backbone {name!r} ({_first_line(failure)}). "
+            "Give a timm or Hugging Face name that this machine can download, or a folder that holds one."
+        ) from None

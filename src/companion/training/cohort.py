@@ -1,0 +1,147 @@
+"""Training a cohort: runs that share a draw and a recipe, and so share inputs and augmentation."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from companion.datasets.draws import Draw
+from companion.methods import method
+from companion.methods.erm import Problem
+from companion.theory.groupings import grouping
+from companion.training.cnn import SmallCNN
+from companion.training.digit_inputs import DigitInputs
+from companion.training.embedding import embed
+from companion.training.features import FeatureInputs, hidden_layer
+from companion.training.hardware import Hardware
+from companion.training.loop import fit
+from companion.training.recipe import Recipe, Treatment
+from companion.training.stack import Inputs, Stack
+
+PLAIN = Treatment(method="erm")
+#: A fresh network that looks for the attribute in a finished model's representation.
+PROBE = Recipe(mode="frozen", hidden=64, epochs=8, batch_size=128, learning_rate=1e-3, weight_decay=1e-4)
+
+
+@dataclass
+class Trained:
+    """One model's logits on the validation and test rows; `scores` is None if it diverged."""
+
+    scores: np.ndarray | None
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+class Cohort:
+    """Builds stacks on one draw. `features` replaces the draw's inputs, and `target` its label."""
+
+    def __init__(
+        self,
+        draw: Draw,
+        recipe: Recipe,
+        hardware: Hardware,
+        features: Tensor | None = None,
+        target: str = "y",
+    ) -> None:
+        self.draw, self.recipe, self.hardware, self.seed = draw, recipe, hardware, draw.spec.seed
+        self.labels = draw.rows[target].to_numpy(dtype=np.float32)
+        self.training, self.validation = draw.positions("train"), draw.positions("val")
+        self.inputs: Inputs
+        self._groups: dict[str, np.ndarray] = {}
+        self._erm_logits: dict[int, np.ndarray] = {}
+        if recipe.mode == "frozen":
+            features = embed(draw, recipe, hardware) if features is None else features
+            self.inputs = FeatureInputs(features, self.training, hardware)
+        elif recipe.mode == "scratch":
+            assert draw.pixels is not None
+            self.inputs = DigitInputs(draw.pixels, self.seed, hardware)
+
+    def encoder(self, models: int) -> tuple[nn.Module, int]:
+        """A fresh encoder for so many models, and the width of its representation."""
+        if self.recipe.mode == "scratch":
+            return SmallCNN(models, self.seed), SmallCNN.width
+        if self.recipe.mode == "frozen":
+            assert isinstance(self.inputs, FeatureInputs)
+            width, units = self.inputs.width, self.recipe.hidden
+            return hidden_layer(models, width, units, self.seed, self.hardware.dtype), units or width
+        from companion.training.backbone_inputs import backbone_for, inputs_for
+
+        backbone = backbone_for(self.draw, self.recipe, self.hardware)
+        self.inputs = inputs_for(self.draw, backbone)
+        return backbone, backbone.width
+
+    def groups(self, name: str) -> np.ndarray:
+        if name not in self._groups:
+            self._groups[name] = grouping(name).assign(self.draw.rows, self.seed)
+        return self._groups[name]
+
+    def stack(self, treatments: Sequence[Treatment], recipe: Recipe | None = None) -> Stack:
+        """Untrained models for treatments that differ only in their groupings."""
+        groups = np.stack([self.groups(treatment.grouping) for treatment in treatments])
+        selection = np.stack([self.groups(treatment.selection) for treatment in treatments])
+        encoder, width = self.encoder(len(treatments))
+        problem = Problem(
+            self.labels[self.training],
+            groups[:, self.training],
+            width,
+            self.seed,
+            self.hardware.dtype,
+            self.erm_logits,
+            group_count=int(groups.max()) + 1,
+        )
+        head = method(treatments[0].method).load()(problem, **treatments[0].options)
+        targets = (
+            torch.tensor(array, device=self.hardware.device) for array in (self.labels, groups, selection)
+        )
+        return Stack(encoder, head, recipe or self.recipe, *targets)
+
+    def erm_logits(self, epochs: int) -> np.ndarray:
+        if epochs not in self._erm_logits:
+            brief = self.stack([PLAIN], self.recipe.model_copy(update={"epochs": epochs, "keep": "last"}))
+            fit([brief], self.inputs, self.validation)
+            self._erm_logits[epochs] = brief.scores(self.inputs, self.training)[0]
+        return self._erm_logits[epochs]
+
+    def probe(self, stack: Stack, model: int) -> float:
+        """The test AUC with which a fresh network reads A from one model's representation."""
+        from sklearn.metrics import roc_auc_score
+
+        chunks = stack.features(self.inputs, np.arange(len(self.labels)))
+        features = torch.cat([x.expand(stack.method.models, -1, -1)[model] for _, x in chunks])
+        reader = Cohort(self.draw, PROBE, self.hardware, features, target="A")
+        fit([probe := reader.stack([PLAIN])], reader.inputs, self.validation)
+        test = self.draw.positions("test")
+        return round(float(roc_auc_score(reader.labels[test], probe.scores(reader.inputs, test)[0])), 4)
+
+    def train(
+        self, treatments: Sequence[Treatment], *, probe: bool = False, checkpoint: Path | None = None
+    ) -> list[Trained]:
+        # A CPU is fastest on one CNN at a time, whose activations stay in its cache.
+        together = self.recipe.mode == "frozen" or (
+            self.recipe.mode == "scratch" and self.hardware.device.type != "cpu"
+        )
+        members: dict[object, list[int]] = defaultdict(list)
+        for index, treatment in enumerate(treatments):
+            members[(treatment.method, *sorted(treatment.options.items())) if together else index].append(
+                index
+            )
+        stacks = [self.stack([treatments[index] for index in indices]) for indices in members.values()]
+        fit(stacks, self.inputs, self.validation, checkpoint)
+
+        results = {}
+        for stack, indices in zip(stacks, members.values(), strict=True):
+            scores = stack.scores(self.inputs, self.draw.positions("val", "test"))
+            for model, index in enumerate(indices):
+                details: dict[str, Any] = {"epochs_run": int(stack.last_epoch[model])}
+                if stack.diverged[model] or not np.isfinite(scores[model]).all():
+                    results[index] = Trained(None, details)
+                    continue
+                details |= {"best_epoch": int(stack.best_epoch[model]), **stack.method.learned(model)}
+                results[index] = Trained(
+                    scores[model], details | ({"probe_auc": self.probe(stack, model)} if probe else {})
+                )
+        return [results[index] for index in range(len(treatments))]

@@ -1,0 +1,37 @@
+"""Fixed feature vectors as inputs, and the optional trainable layer above them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from companion.methods.layers import StackedLinear
+from companion.streams import stream
+from companion.training.digit_inputs import gathered
+from companion.training.hardware import Hardware
+
+
+class FeatureInputs:
+    """Features, standardised by the mean and spread of the `training` rows alone."""
+
+    chunk = 1024
+
+    def __init__(self, features: Tensor, training: np.ndarray, hardware: Hardware) -> None:
+        features = features.to(hardware.device, torch.float32)
+        spread, mean = torch.std_mean(features[training], dim=0)
+        self.features = (features - mean) / spread.where(spread > 1e-6 * spread.max(), torch.inf)
+        self.width = features.shape[1]
+
+    def plain(self, rows: np.ndarray) -> Tensor:
+        return self.features[rows][None]
+
+    def batches(self, orders: list[np.ndarray], epoch: int, batch_size: int) -> list[Iterator[Tensor]]:
+        device = self.features.device
+        return [gathered(self.features, torch.from_numpy(order).to(device), batch_size) for order in orders]
+
+
+def hidden_layer(models: int, inputs: int, units: int, seed: int, dtype: torch.dtype) -> nn.Module:
+    if not units:
+        return nn.Identity()
+    return nn.Sequential(StackedLinear(models, inputs, units, stream(seed, "hidden"), dtype), nn.ReLU())

@@ -1,0 +1,54 @@
+"""Recipes: the model and the optimiser's settings. This file imports no torch."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from companion.methods import Option
+from companion.settings import Settings
+
+
+class Recipe(Settings):
+    """How a run trains. Every method of a study follows the same recipe, ERM included."""
+
+    #: The small CNN from scratch, a pretrained backbone with all layers training, or heads on its features.
+    mode: Literal["scratch", "finetune", "frozen"]
+    epochs: int = Field(ge=1, le=10_000)
+    batch_size: int = Field(ge=2)
+    learning_rate: float = Field(gt=0)
+    weight_decay: float = Field(default=0.0, ge=0)
+    optimiser: Literal["adam", "adamw"] = "adam"
+    #: The rate falls tenfold after every so many epochs; 0 keeps it constant.
+    decay_every: int = Field(default=0, ge=0)
+    #: Stop after so many epochs with no better validation loss; 0 never stops.
+    patience: int = Field(default=0, ge=0)
+    #: Test the weights with the best validation loss, or the last ones.
+    keep: Literal["best", "last"] = "best"
+    backbone: str = ""
+    #: A hash of the backbone's files, where it is a folder.
+    backbone_identity: str = ""
+    #: Read features after the pretrained 1000-way layer, as the primer's code does.
+    keep_classifier: bool = False
+    image_size: int = Field(default=0, ge=0, le=2048)
+    augmentation: Literal["none", "chexpert", "celeba", "primer"] = "none"
+    #: Rows that pass through a backbone at once while gradients accumulate; 0 takes the whole batch.
+    micro_batch: int = Field(default=0, ge=0)
+    #: Units of a trainable layer between frozen features and the head; 0 for none.
+    hidden: int = Field(default=0, ge=0, le=4096)
+    #: `auto` is bfloat16 where the hardware has it.
+    precision: Literal["auto", "float32"] = "auto"
+
+    def rate(self, epoch: int) -> float:
+        """The learning rate of an epoch, counted from 0."""
+        return self.learning_rate * 0.1 ** (epoch // self.decay_every if self.decay_every else 0)
+
+
+class Treatment(Settings):
+    """What sets a run apart from the others that share its rows and its recipe."""
+
+    method: str
+    options: dict[str, Option] = Field(default_factory=dict)
+    #: The groups that the method trains on.
+    grouping: str = "none"
+    #: The groups over which the validation loss is averaged, to select a checkpoint.
+    selection: str = "none"

@@ -1,0 +1,119 @@
+"""A stack: independent models of one method that take their steps together."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from companion.methods.erm import ERM, Batch
+from companion.methods.layers import group_means
+from companion.training.recipe import Recipe
+
+
+class Inputs(Protocol):
+    """A draw's rows as model inputs, with a first axis for the models (of length 1 if they share rows)."""
+
+    chunk: int  # rows to evaluate at once
+
+    def plain(self, rows: np.ndarray) -> Tensor: ...
+
+    def batches(self, orders: list[np.ndarray], epoch: int, batch_size: int) -> list[Iterator[Tensor]]: ...
+
+
+class Stack:
+    """Holds the models with their optimiser, and the weights that each has selected so far.
+
+    `labels` is [rows]; `groups` and `selection`, the groups for training and for choosing a
+    checkpoint, are [models, rows]. All cover the whole draw, training rows first.
+    """
+
+    def __init__(
+        self,
+        encoder: nn.Module,
+        method: ERM,
+        recipe: Recipe,
+        labels: Tensor,
+        groups: Tensor,
+        selection: Tensor,
+    ) -> None:
+        self.encoder, self.method, self.recipe = encoder, method, recipe
+        self.labels, self.groups, self.selection = labels, groups, selection
+        self.network = nn.ModuleList([encoder, method]).to(labels.device)
+        optimiser = torch.optim.AdamW if recipe.optimiser == "adamw" else torch.optim.Adam
+        self.optimiser = optimiser(self.network.parameters(), weight_decay=recipe.weight_decay, fused=True)
+        self.kept = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
+        self.best_loss = torch.full((method.models,), torch.inf)
+        self.best_epoch = torch.zeros(method.models, dtype=torch.int64)
+        self.last_epoch = torch.zeros(method.models, dtype=torch.int64)
+        self.diverged = torch.zeros(method.models, dtype=torch.bool)
+
+    def training(self) -> Tensor:
+        """Which models have neither diverged nor run out of patience."""
+        waited = self.last_epoch - self.best_epoch
+        return ~self.diverged & (waited < (self.recipe.patience or self.recipe.epochs))
+
+    def _targets(self, order: np.ndarray) -> tuple[Tensor, Tensor]:
+        rows = torch.from_numpy(order).to(self.labels.device).expand(self.method.models, -1)
+        return self.labels[rows], self.groups.gather(1, rows)
+
+    def train_epoch(self, order: np.ndarray, batches: Iterable[Tensor], epoch: int) -> None:
+        self.network.train()
+        self.optimiser.param_groups[0]["lr"] = self.recipe.rate(epoch)
+        labels, groups = (target.split(self.recipe.batch_size, dim=1) for target in self._targets(order))
+        for x, *targets in zip(batches, labels, groups, strict=True):
+            self.method.loss(Batch(self.encoder(x), *targets)).sum().backward()
+            self.optimiser.step()
+            self.optimiser.zero_grad()
+
+    @torch.no_grad()
+    def features(self, inputs: Inputs, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Tensor]]:
+        """Chunks of `rows`, each with its representation."""
+        self.network.eval()
+        for start in range(0, len(rows), inputs.chunk):
+            chunk = rows[start : start + inputs.chunk]
+            yield chunk, self.encoder(inputs.plain(chunk))
+
+    @torch.no_grad()
+    def scores(self, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
+        return torch.cat([self.method.score(x) for _, x in self.features(inputs, rows)], dim=1).cpu().numpy()
+
+    @torch.no_grad()
+    def validate(self, inputs: Inputs, rows: np.ndarray, epoch: int) -> None:
+        """Keep the weights of each model whose loss, averaged over its selection groups, is the lowest yet."""
+        parts = [
+            self.method.row_losses(Batch(x, *self._targets(chunk[None])))
+            for chunk, x in self.features(inputs, rows)
+        ]
+        selection = self.selection[:, rows]
+        means, sizes = group_means(torch.cat(parts, dim=1), selection, int(selection.max()) + 1)
+        loss = (means.sum(1) / (sizes > 0).sum(1)).cpu()
+
+        training = self.training()
+        improved = training & (loss < self.best_loss)
+        self.diverged |= training & ~loss.isfinite()
+        self.last_epoch[training] = self.best_epoch[improved] = epoch + 1
+        self.best_loss[improved] = loss[improved]
+        self._keep(improved if self.recipe.keep == "best" else training)
+
+    def _keep(self, models: Tensor) -> None:
+        for name, tensor in self.network.state_dict().items():
+            if models.all():
+                self.kept[name].copy_(tensor)
+            elif models.any():
+                by_model = (len(models), -1)
+                self.kept[name].unflatten(0, by_model)[models] = tensor.unflatten(0, by_model)[models]
+
+    _PROGRESS = ("kept", "best_loss", "best_epoch", "last_epoch", "diverged")
+
+    def state(self) -> dict[str, Any]:
+        state = {name: getattr(self, name) for name in self._PROGRESS}
+        return state | {"network": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}
+
+    def resume(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        self.optimiser.load_state_dict(state["optimiser"])
+        for name in self._PROGRESS:
+            setattr(self, name, state[name])
+        self.kept = {name: tensor.to(self.labels.device) for name, tensor in self.kept.items()}
