@@ -18,7 +18,7 @@ HEADROOM = 1.1
 def cell_bars(rows: alt.Chart, share: str, top: float, *, groups: bool = False) -> alt.LayerChart:
     """Draw rows that have a `cell` number, the field `share` and, if `groups`, a `group` number."""
     names = [f"Y={cell.y} S={cell.S} A={cell.A}" for cell in CELLS.itertuples()]
-    kinds = np.where(CELLS["A"] == CELLS["y"], *palette.ALIGNMENT).tolist()
+    kinds = ["bias-aligned" if cell.y == cell.A else "bias-conflicting" for cell in CELLS.itertuples()]
     labels = alt.Axis(labelAngle=0, labelExpr="split(datum.label, ' ')", labelFontSize=11, ticks=False)
     y_scale = alt.Scale(domain=[0, top], nice=False)
     cells = rows.transform_calculate(name=f"{names}[datum.cell]", kind=f"{kinds}[datum.cell]").encode(

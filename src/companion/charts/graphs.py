@@ -67,11 +67,11 @@ def _picture(graph: nx.DiGraph, path: Collection[tuple[str, str]], kinds: set[st
     x, y = alt.X("x:Q", scale=None), alt.Y("y:Q", scale=None)
     thickness = alt.when(alt.datum.edge == "causes").then(alt.value(1.5)).otherwise(alt.value(3.5))
     shafts = arrows.mark_rule().encode(x, y, colour, x2="x2:Q", y2="y2:Q", strokeWidth=thickness)
-    heads = arrows.mark_point(shape="triangle-up", size=150, filled=False, strokeWidth=0).encode(
+    heads = arrows.mark_point(shape="triangle-up", size=150).encode(
         x=alt.X("x2:Q", scale=None),
         y=alt.Y("y2:Q", scale=None),
         angle=alt.Angle("angle:Q", scale=None),
-        fill=alt.Fill("edge:N", scale=EDGES.colours(kinds), legend=None),
+        color=colour,
     )
 
     boxes = nodes.assign(
@@ -102,4 +102,4 @@ def graph_panels(graphs: dict[str, nx.DiGraph], *, path: Collection[tuple[str, s
     any_unfair = any(unfair for graph in graphs.values() for *_, unfair in graph.edges(data="unfair"))
     kinds = {kind for kind, used in zip(EDGES, (True, any_unfair, path), strict=True) if used}
     charts = [_picture(graph, path, kinds).properties(title=title) for title, graph in graphs.items()]
-    return panels(*charts, columns=2)
+    return panels(*charts, columns=2).properties(spacing={"row": 24, "column": 56})

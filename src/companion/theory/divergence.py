@@ -109,7 +109,7 @@ def solved_weights(
     reweighted = within[shared][:, usable] @ free
     terms = cp.rel_entr(target[shared], reweighted) if reported else cp.rel_entr(reweighted, target[shared])
     cp.Problem(cp.Minimize(cp.sum(terms)), [cp.sum(free) == 1]).solve(solver=cp.CLARABEL)
-    weights = np.zeros(len(usable))
+    weights = np.zeros(membership.shape[1])
     weights[usable] = np.maximum(np.asarray(free.value), 0)
     return _normalised(weights)
 
