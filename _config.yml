@@ -15,6 +15,7 @@ sphinx:
   config:
     language: en
     include_patterns: ["book/**"]
+    smartquotes: false # they would alter a reader's text
     myst_heading_anchors: 3
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code

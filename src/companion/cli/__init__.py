@@ -30,3 +30,10 @@ def main() -> None:
     except UserError as mistake:
         print(f"Error: {mistake}", file=sys.stderr)
         sys.exit(2)
+    except ModuleNotFoundError as absent:
+        library = (absent.name or "companion").partition(".")[0]
+        if library == "companion":
+            raise
+        fix = "Install companion with all its dependencies, by `pip install .` in its checkout."
+        print(f"Error: This command needs {library}, which is not installed. {fix}", file=sys.stderr)
+        sys.exit(2)

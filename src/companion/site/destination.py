@@ -22,7 +22,7 @@ def check_destination(folder: Path) -> None:
     check_writable(folder)
     if folder.exists() and any(folder.iterdir()) and not (folder / MANIFEST).is_file():
         raise UserError(
-            f"{str(folder)!r} holds files that are not a build of this book. Give --out a new or empty folder."
+            f"{str(folder)!r} holds files that are not a build of this book. Name a new or empty folder."
         )
 
 

@@ -27,7 +27,7 @@ from companion.site.sources import Chapter, tags
 
 # The kernel leaves file descriptor 2 alone, so that progress goes to the terminal and not into the page.
 KERNEL = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-KERNEL += ["--IPKernelApp.capture_fd_output=False", "--log-level=ERROR"]
+KERNEL += ["--IPKernelApp.capture_fd_output=False", "--log-level=CRITICAL"]
 
 
 class BuildError(RuntimeError):
@@ -85,7 +85,7 @@ class _Kernels:
             def kernel_spec(self) -> KernelSpec:
                 return KernelSpec(argv=KERNEL, language="python")
 
-            async def start_kernel(self, **options: Any) -> None:
+            async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
                 await super().start_kernel(**options, env=variables)
                 started.append(self)
 

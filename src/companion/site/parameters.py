@@ -170,7 +170,8 @@ def declared(cell: str) -> dict[str, Parameter]:
             and re.fullmatch(r"int|float|str|bool|list\[(int|float|str)\]", ast.unparse(node.annotation))
         ):
             raise UserError(
-                f"A parameters cell cannot hold {ast.unparse(node)!r}. Write `name: type = value  # meaning`, "
+                f"A parameters cell cannot hold {ast.unparse(node)!r}. "
+                "Write `name: type = value  # meaning`, "
                 "where the type is int, float, str, bool, list[int], list[float] or list[str]."
             )
         name = ast.unparse(node.target)

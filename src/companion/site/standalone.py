@@ -21,7 +21,8 @@ NEEDED_SCRIPTS = re.compile(r"_static/(vega-bundle|charts|explorer[^/]*|tex-svg-
 PAGE = """<!DOCTYPE html>
 <html lang="en" data-theme="light"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1"><title>{title}</title>
-<script>if (matchMedia("(prefers-color-scheme: dark)").matches) document.documentElement.dataset.theme = "dark";
+<script>
+if (matchMedia("(prefers-color-scheme: dark)").matches) document.documentElement.dataset.theme = "dark";
 </script>{styles}</head><body><main class="bd-content standalone">{article}</main>{scripts}</body></html>
 """
 
@@ -50,7 +51,8 @@ def _self_contained(page: Path, title: str) -> str:
             link.unwrap()
     for image in article.select("img:not([src^='data:'])"):
         image["src"] = _data_url(_linked(page, image["src"]))
-    styles = [_style(_linked(page, link["href"])) for link in soup.select("head link[rel=stylesheet]")]
+    sheets = (_linked(page, link["href"]) for link in soup.select("head link[rel=stylesheet]"))
+    styles = [f"<style>{_style(sheet)}</style>" for sheet in sheets]
     scripts = [str(script) for script in soup.select("head script") if "window.MathJax" in script.text]
     for script in soup.select("head script[src]"):
         if NEEDED_SCRIPTS.search(str(script["src"])):
@@ -74,5 +76,8 @@ def _style(sheet: Path) -> str:
         file = _linked(sheet, url[1])
         return f"url({_data_url(file)})" if file.name == "fa-solid-900.woff2" else "url(data:,)"
 
-    css = re.sub(r"""url\(["']?((?:\.\./)+[^"')]+)["']?\)""", embedded, sheet.read_text(encoding="utf-8"))
-    return "<style>" + re.sub(r"@import[^;]+;|/\*# sourceMappingURL.*", "", css) + "</style>"
+    css = re.sub(
+        r"""url\(["']?(?!data:|#|%23)([^"')]+)["']?\)""", embedded, sheet.read_text(encoding="utf-8")
+    )
+    css = re.sub(r'@import "([^"]+)";', lambda imported: _style(_linked(sheet, imported[1])), css)
+    return re.sub(r"/\*# sourceMappingURL.*", "", css)

@@ -1,0 +1,42 @@
+# A CPU environment. Then, in it: pip install --no-deps .
+name: companion
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python>=3.11
+  - altair>=6,<6.5
+  - beautifulsoup4>=4.12
+  - charset-normalizer>=3.4
+  - cvxpy>=1.6
+  - filelock>=3.13
+  - ipykernel>=6.29
+  - jinja2>=3.1
+  - jupyter-book>=1.0.4,<2
+  - jupytext>=1.16
+  - loky>=3.4
+  - mlxtend>=0.23
+  - nbformat>=5.10
+  - networkx>=3.3
+  - numpy>=2
+  - openpyxl>=3.1
+  - pandas>=3
+  - papermill>=2.6
+  - pillow>=10
+  - platformdirs>=4
+  - pyarrow>=17
+  - pybtex>=0.24
+  - pydantic>=2.7
+  - pyyaml>=6
+  - rich>=13
+  - safetensors>=0.4
+  - scikit-learn>=1.5
+  - scipy>=1.13
+  - statsmodels>=0.14
+  - timm>=1.0
+  - pytorch-cpu>=2.9
+  - torchvision>=0.24
+  - transformers>=5
+  - typer>=0.12
+  - vl-convert-python>=1.9,<2
+  - pip
+  - pip:
+      - sphinx-mathjax-offline==0.0.2

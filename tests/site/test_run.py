@@ -1,0 +1,106 @@
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from bs4 import BeautifulSoup
+
+import companion
+from companion.errors import UserError
+from companion.site.execution import BuildError
+from companion.site.page import CHART_MIME
+
+MARKUP = "</script><b>*x*</b> $5 $6 `c` {{d}} [e](f) | \\"
+
+
+def outputs(notebook):
+    return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+
+
+def test_a_page_stands_alone_and_keeps_the_users_text_as_text(book):
+    file = companion.run("squares", {"seeds": 4, "label": MARKUP}, out="page.html")
+    page = BeautifulSoup(file.read_text(encoding="utf-8"), "html.parser")
+    article = page.article
+    assert f"sum to 30.0, and the label is {MARKUP}." in article.text
+    assert f"Computed here, for {MARKUP}." in article.text
+    assert [cell.text for cell in article.select("table.table td")[1::3]] == ["4", "1, 2, 3", MARKUP]
+    assert "seeds: int" not in article.text and "# Parameters" not in article.text
+    assert "companion run squares -p seeds=4 -p powers=1,2,3" in article.text
+    assert "Euclid and Heath, 1908" in article.text and "see What can go wrong?, the same" in article.text
+    assert [fold.text for fold in article.select("summary .collapsed")][-2:] == ["Show the code", "Solution"]
+    assert not article.select("b") and len(article.select(".vl-chart")) == 2
+    assert not page.select("script[src], link[href], img:not([src^='data:'])")
+    assert all(link["href"].startswith("#") for link in article.select("a"))
+    assert list(Path().iterdir()) == [Path("page.html")]
+
+
+def test_a_notebook_reads_without_sphinx_and_runs_under_plain_papermill(command):
+    notebook = nbformat.read(companion.run("squares", {"seeds": "4"}, out="ours.ipynb"), 4)
+    nbformat.validate(notebook)
+    prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    for plain in (
+        "The squares sum to 30.0",
+        "(Euclid and Heath, 1908)",
+        r"\tag{1}",
+        "> **Note.**",
+        "Equation (1)",
+    ):
+        assert plain in prose
+    assert "}`" not in prose and "```{" not in prose
+    assert [cell.source[:14] for cell in notebook.cells if "seeds:" in cell.source] == ["seeds: int = 4"]
+    charts = [output.data for output in outputs(notebook) if CHART_MIME in output.get("data", {})]
+    assert len(charts) == 2 and all(chart["image/png"].startswith("iVBOR") for chart in charts)
+
+    assert command("ours.ipynb", "theirs.ipynb", "-p", "powers", "[2, 4]", module="papermill").returncode == 0
+    again = outputs(nbformat.read("theirs.ipynb", 4))
+    assert again[0].data["text/plain"].startswith("total = 30") and again[-1].text == "16\n"
+
+
+def test_plain_papermill_refuses_a_misspelt_parameter(book, command):
+    command("--to", "ipynb", str(book / "book" / "faults.md"), "-o", "in.ipynb", module="jupytext")
+    result = command("in.ipynb", "out.ipynb", "-p", "seedz", "2", module="papermill")
+    assert result.returncode != 0 and "Did you mean 'seeds'?" in result.stderr
+
+
+def test_options_reach_this_interpreters_kernel_and_progress_reaches_the_terminal(command, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    Path("$HOME").mkdir()
+    options = ["--data", "$HOME", "--store", "runs", "--retrain"]
+    result = command("run", "faults", "-p", "fault=warning", "-o", "out.ipynb", *options)
+    assert result.stdout.strip() == str(Path("out.ipynb").resolve())
+    assert result.stderr.splitlines() == ["PROGRESS", "Chapter 'faults' warned: CAREFUL"]
+    (printed,) = outputs(nbformat.read("out.ipynb", 4))
+    assert printed.text.splitlines() == ["3", sys.prefix, "$HOME", "runs", "1"]
+
+
+def test_a_users_mistake_inside_a_cell_is_one_line(command):
+    result = command("run", "faults", "-p", "fault=user")
+    assert (result.returncode, result.stderr) == (2, "PROGRESS\nError: The data is absent. Fetch it.\n")
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("chapter", "options", "fix"),
+    [
+        ("fault", {}, "Did you mean 'faults'"),
+        ("faults", {"parameters": {"seedz": 2}}, "Did you mean 'seeds'"),
+        ("faults", {"parameters": {"seeds": -1}}, "from 1 to 1,000"),
+        ("faults", {"out": "out.pdf"}, "ends in .html or .ipynb"),
+        ("faults", {"data": "absent"}, "no folder 'absent'"),
+    ],
+)
+def test_mistakes_are_refused_before_anything_executes(book, capfd, chapter, options, fix):
+    with pytest.raises(UserError, match=fix):
+        companion.run(chapter, **options)
+    assert "PROGRESS" not in capfd.readouterr().err
+
+
+def test_prose_cannot_use_a_value_that_no_cell_gives(book):
+    with (book / "book" / "faults.md").open("a", encoding="utf-8") as chapter:
+        chapter.write("\nIt is {glue:text}`absent:.1f`.\n")
+    with pytest.raises(BuildError, match=r"no cell calls values\(absent="):
+        companion.run("faults", out="out.ipynb")
+
+
+def test_help_lists_a_chapters_parameters(command):
+    assert "powers=1,2,3  (list[int])\n      a panel for each" in command("run", "squares", "--help").stdout

@@ -1,0 +1,121 @@
+"""The lists of dependencies agree, and a wheel is enough to run the book."""
+
+import os
+import subprocess
+import sys
+import tomllib
+import zipfile
+from importlib.metadata import packages_distributions, requires
+from pathlib import Path
+
+import pytest
+import yaml
+from hatchling.builders.wheel import WheelBuilder
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+DEPENDENCIES = set(PROJECT["dependencies"])
+
+
+def lines(name):
+    return [
+        line for line in (ROOT / name).read_text(encoding="utf-8").splitlines() if not line.startswith("#")
+    ]
+
+
+def python(*arguments, **options):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, encoding="utf-8", **options)
+
+
+def test_the_conda_environment_has_the_same_dependencies():
+    *conda, from_pip = yaml.safe_load((ROOT / "environment.yml").read_text(encoding="utf-8"))["dependencies"]
+    listed = {line.replace("pytorch-cpu", "torch") for line in conda + from_pip["pip"]}
+    assert listed == DEPENDENCIES | {"pip", f"python{PROJECT['requires-python']}"}
+
+
+def test_every_dependency_is_pinned_to_a_version_that_it_allows():
+    pins = {
+        canonicalize_name(name): version
+        for name, version in (pin.split("==") for pin in lines("constraints.txt"))
+    }
+    for needed in map(Requirement, [*DEPENDENCIES, *PROJECT["optional-dependencies"]["dev"]]):
+        assert pins[canonicalize_name(needed.name)] in needed.specifier
+    assert not [name for name in pins if name.startswith(("nvidia-", "cuda-", "triton"))]
+
+
+def test_jupyter_book_is_held_to_its_first_major_version():
+    (book,) = (needed for needed in map(Requirement, DEPENDENCIES) if needed.name == "jupyter-book")
+    assert "2.0.0" not in book.specifier
+
+
+def test_the_citation_names_this_version():
+    assert (
+        yaml.safe_load((ROOT / "CITATION.cff").read_text(encoding="utf-8"))["version"] == PROJECT["version"]
+    )
+
+
+def installed_with(wanted):
+    for needed in map(Requirement, wanted):
+        if not needed.marker or needed.marker.evaluate({"extra": ""}):
+            yield canonicalize_name(needed.name)
+            yield from installed_with(requires(needed.name) or [])
+
+
+def test_the_light_requirements_are_enough_for_advice(tmp_path):
+    assert set(lines("requirements-advice.txt")) < DEPENDENCIES
+    light = {"companion", *installed_with(lines("requirements-advice.txt"))}
+    absent = [
+        name
+        for name, homes in packages_distributions().items()
+        if light.isdisjoint(map(canonicalize_name, homes))
+    ]
+    assert "torch" in absent
+    program = (
+        f"import sys; sys.modules.update(dict.fromkeys({absent})); from companion.cli import main; main()"
+    )
+    rows = (f"{row % 2},{'fm'[(row % 2) ^ (row % 5 == 0)]},{row % 7 / 7}" for row in range(400))
+    (tmp_path / "rows.csv").write_text("\n".join(["ill,sex,score", *rows]), encoding="utf-8")
+    for command in (["advise"], ["audit", "--score", "score"]):
+        result = python(
+            "-c", program, *command, "rows.csv", "--label", "ill", "--attributes", "sex", cwd=tmp_path
+        )
+        assert result.returncode == 0 and "sex" in result.stdout, result.stderr
+    result = python("-c", program, "build", cwd=tmp_path)
+    assert result.returncode == 2 and result.stderr.count("\n") == 1 and "not installed" in result.stderr
+
+
+@pytest.fixture
+def wheel(tmp_path):
+    def build(version):
+        return zipfile.ZipFile(
+            next(WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=[version]))
+        )
+
+    return build
+
+
+def test_a_chapter_runs_from_a_wheel_and_writes_nothing_into_it(wheel, tmp_path):
+    packages = tmp_path / "packages"
+    wheel("standard").extractall(packages)
+    installed = set(packages.rglob("*"))
+    carried = {
+        path.relative_to(packages / "companion" / "_book") for path in packages.glob("companion/_book/**/*")
+    }
+    assert carried >= {path.relative_to(ROOT) for path in [*ROOT.glob("_*.yml"), *ROOT.glob("book/[!.]*")]}
+    options = {
+        "cwd": tmp_path,
+        "env": os.environ | {"PYTHONPATH": str(packages), "PYTHONDONTWRITEBYTECODE": "1"},
+    }
+    root = python("-c", "from companion.folders import book_root; print(book_root())", **options).stdout
+    assert Path(root.strip()) == (packages / "companion" / "_book").resolve()
+    result = python("-m", "companion", "run", "no_fair_lunch", "-o", "page.html", **options)
+    assert result.returncode == 0, result.stderr
+    assert 'class="vl-chart' in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert set(packages.rglob("*")) == installed
+
+
+def test_an_editable_install_has_no_copy_of_the_book(wheel):
+    names = wheel("editable").namelist()
+    assert any(name.endswith(".pth") for name in names) and not any("_book" in name for name in names)
