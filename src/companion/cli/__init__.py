@@ -16,7 +16,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)  # keeps each command a subcommand, however few there are
 app.command()(build)
 app.command(add_help_option=False)(run)  # its own --help lists a chapter's parameters
 app.command()(kl)
