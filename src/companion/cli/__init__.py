@@ -6,6 +6,7 @@ import typer
 
 from companion.cli.advice import advise, audit
 from companion.cli.book import build, run
+from companion.cli.studies import record, sweep, verify
 from companion.cli.theory import kl
 from companion.errors import UserError
 
@@ -19,8 +20,11 @@ app = typer.Typer(
 app.command()(build)
 app.command(add_help_option=False)(run)  # its own --help lists a chapter's parameters
 app.command()(kl)
+app.command()(sweep)
+app.command()(verify)
 app.command()(advise)
 app.command()(audit)
+app.command()(record)
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ HIDDEN_UNITS = 128
 
 
 class Adversary(nn.Module):
-    """Log-probabilities of the groups, as [models, batch, groups]. `sizes` counts the rows that it will see."""
+    """Log-probabilities of the groups, as [models, batch, groups]. `sizes` counts its training rows."""
 
     sizes: Tensor
 

@@ -53,6 +53,8 @@ def plan(
     """
     entry, design = catalogue.dataset(dataset), design or Shortcut()
     _check_design(entry, design)
+    if entry.sizes and design.size == entry.sizes[0] and isinstance(design, Shortcut):
+        design = design.model_copy(update={"size": None})  # the same runs, so the same keys
     infos = [method(name) for name in dict.fromkeys(name.casefold() for name in methods)]
     if not infos:
         raise UserError("No method is named. Name one or more, such as erm and gdro.")

@@ -13,7 +13,11 @@ from companion.errors import UserError
 from companion.studies.spec import Run, RunSpec
 
 # Each worker gets one core, which is faster than sharing all of them and repeats to the last bit.
-_WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
+_WORKER_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # loky would take the loading of torch for a leak
+}
 
 
 def train_cohort(specs: list[RunSpec], data: Path, threads: int) -> list[Run]:

@@ -19,11 +19,15 @@ _COHORT = {"scratch": 8, "frozen": 1024, "finetune": 1}
 _CNNS_ON_A_GPU = 64
 
 
+def uses_recorded(retrain: bool) -> bool:
+    return not retrain and os.environ.get("COMPANION_RETRAIN") != "1"
+
+
 def known(
     specs: Sequence[RunSpec], *, store: str | Path | None = None, retrain: bool = False
 ) -> dict[str, Run]:
     """The runs that need no training, by key. `retrain`, or COMPANION_RETRAIN=1, ignores recorded ones."""
-    found = {} if retrain or os.environ.get("COMPANION_RETRAIN") == "1" else recorded().find(specs)
+    found = recorded().find(specs) if uses_recorded(retrain) else {}
     return found | Store(store_folder(store)).find(spec for spec in specs if spec.key not in found)
 
 

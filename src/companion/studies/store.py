@@ -3,13 +3,14 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -25,6 +26,19 @@ HEADER = b"companion"
 
 def _name(content: bytes) -> str:
     return f"{sha256(content).hexdigest()[:20]}.parquet"
+
+
+def _intact(folder: Path) -> Iterator[tuple[Path, bytes]]:
+    """The files whose content still matches their name. A damaged one is reported and set aside."""
+    for path in sorted(folder.glob("*.parquet")):
+        with suppress(FileNotFoundError):  # another process set it aside first
+            content = path.read_bytes()
+            if _name(content) == path.name:
+                yield path, content
+                continue
+            notice(f"{path} is damaged, so its runs count as missing.")
+            with suppress(OSError):
+                path.replace(path.with_suffix(".damaged"))
 
 
 def _by_draw(items: Iterable[Any], spec: Any = lambda item: item) -> dict[str, list[Any]]:
@@ -54,7 +68,7 @@ class Store:
     def specs(self) -> list[RunSpec]:
         """The specification of every run here that today's protocol can answer."""
         found = {}
-        for draw in sorted(path.name for path in self.folder.glob("*/")):
+        for draw in sorted(path.name for path in self.folder.glob("runs/*/")):
             for _, _, header in self._files(draw):
                 if header["protocol"] == PROTOCOL:
                     for key, run in header["runs"].items():
@@ -65,13 +79,23 @@ class Store:
 
     def add(self, runs: Sequence[Run]) -> list[Path]:
         """Write finished runs, a file for each draw. A failed run is never stored."""
-        written = []
-        for draw, group in _by_draw((run for run in runs if not run.error), lambda run: run.spec).items():
-            content = _encoded(group)
-            written.append(self.folder / draw / _name(content))
-            with self._writing(), atomic(written[-1]) as partial:
-                partial.write_bytes(content)
-        return written
+        draws = _by_draw((run for run in runs if not run.error), lambda run: run.spec)
+        return [self._write(self.folder / "runs" / draw, _encoded(group)) for draw, group in draws.items()]
+
+    def table(self, key: str) -> pd.DataFrame | None:
+        """A summary that stands in for runs too many to keep."""
+        for _, content in _intact(self.folder / "tables" / key):
+            return pd.read_parquet(pa.BufferReader(content)).assign(origin=self.origin)
+        return None
+
+    def add_table(self, key: str, table: pd.DataFrame) -> Path:
+        content = table.drop(columns="origin", errors="ignore").to_parquet(compression="zstd", index=False)
+        return self._write(self.folder / "tables" / key, content)
+
+    def _write(self, folder: Path, content: bytes) -> Path:
+        with self._writing(), atomic(folder / _name(content)) as partial:
+            partial.write_bytes(content)
+        return folder / _name(content)
 
     def check_writable(self) -> None:
         """Refuse now, and not after the first run has trained."""
@@ -90,17 +114,12 @@ class Store:
             ) from None
 
     def _files(self, draw: str) -> Iterator[tuple[Path, pq.ParquetFile, dict[str, Any]]]:
-        # Where a run was trained again, the later file has the last word.
-        for path in sorted((self.folder / draw).glob("*.parquet"), key=lambda path: path.stat().st_mtime_ns):
-            content = path.read_bytes()
-            if _name(content) != path.name:
-                notice(f"{path} is damaged, so its runs count as missing. Delete it to end this message.")
-                continue
+        for path, content in _intact(self.folder / "runs" / draw):
             file = pq.ParquetFile(pa.BufferReader(content))
             header = json.loads(file.metadata.metadata[HEADER])
             if header["format"] > FORMAT:
                 raise UserError(
-                    f"{path} is in store format {header['format']}, and this version reads {FORMAT}. Upgrade companion."
+                    f"{path} is in format {header['format']}, newer than {FORMAT}. Upgrade companion."
                 )
             yield path, file, header
 
@@ -162,4 +181,4 @@ def _encoded(runs: list[Run]) -> bytes:
 
 def recorded() -> Store:
     """The read-only runs that ship with the book."""
-    return Store(book_root() / "book" / "recorded" / "runs", "recorded")
+    return Store(book_root() / "book" / "recorded", "recorded")

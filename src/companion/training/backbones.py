@@ -64,7 +64,7 @@ class ImageBackbone(Backbone):
                 self.width = self.encode(torch.zeros(1, 3, recipe.image_size, recipe.image_size)).shape[1]
         except (AssertionError, RuntimeError, TypeError, ValueError) as refusal:
             raise UserError(
-                f"{recipe.backbone} cannot take images of {recipe.image_size} pixels ({_first_line(refusal)}). "
+                f"{recipe.backbone} cannot take {recipe.image_size}-pixel images ({_first_line(refusal)}). "
                 "Set image_size to the size that it was trained on, or name another backbone."
             ) from None
 

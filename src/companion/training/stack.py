@@ -81,7 +81,7 @@ class Stack:
 
     @torch.no_grad()
     def validate(self, inputs: Inputs, rows: np.ndarray, epoch: int) -> None:
-        """Keep the weights of each model whose loss, averaged over its selection groups, is the lowest yet."""
+        """Keep the weights of each model whose mean loss over its selection groups is the lowest yet."""
         parts = [
             self.method.row_losses(Batch(x, *self._targets(chunk[None])))
             for chunk, x in self.features(inputs, rows)

@@ -1,0 +1,237 @@
+"""The book's studies. Each function gives a study's runs; its defaults are the runs that are recorded.
+
+`seeds=None` means as many as are recorded for that data set. Other keywords go to `plan`.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import product
+from typing import Any
+
+from companion.datasets.catalogue import dataset as catalogued
+from companion.datasets.designs import Disease, Mechanism, Separability, Shortcut
+from companion.studies.planning import plan
+from companion.studies.presets import HIDDEN_UNITS
+from companion.studies.spec import RunSpec
+from companion.theory.cells import PAPER_RATES, WEAKER_RATES
+
+#: The data sets on which the first paper's studies are recorded.
+SHORTCUT_DATASETS = ("mnist", "civil_comments_sample", "ham10000")
+REWEIGHTING_METHODS = ("erm", "gdro", "resampling")
+JTT_GRID = tuple(product((1, 2, 5), (2.0, 5.0, 20.0)))  # first stage's epochs, and the errors' weight
+FULL_SIZE = 53_333
+
+#: The real data sets and attributes on which the primer's studies are recorded, and the dial's settings.
+PAIRS = (
+    ("ham10000", "sex"),
+    ("ham10000", "age"),
+    ("nih_sample", "age"),
+    ("nih_sample", "sex"),
+    ("nih_sample", "view"),
+)
+DIAL = (0.5, 0.65, 0.8, 0.9, 0.97, 0.999)
+MECHANISMS: tuple[Mechanism, ...] = ("presentation", "prevalence", "annotation")
+
+
+def shortcut(
+    dataset: str = "mnist",
+    *,
+    methods: Sequence[str] = REWEIGHTING_METHODS,
+    seeds: int | None = None,
+    aligned: Sequence[float] = PAPER_RATES,
+    size: int | None = None,
+    **settings: Any,
+) -> list[RunSpec]:
+    """Figure 2: ERM, and gDRO and resampling on the paper's 15 groupings, noisy ones included."""
+    design = Shortcut(aligned=aligned, size=size)
+    return plan(dataset, methods=methods, seeds=seeds or 10, design=design, **settings)
+
+
+def granular(dataset: str = "civil_comments_sample", **settings: Any) -> list[RunSpec]:
+    """Figure 3: the coarse and fine groups of Civil Comments."""
+    return shortcut(dataset, groupings=["AY", "AY_granular", "SY", "SY_granular"], **settings)
+
+
+def model_based(
+    dataset: str = "mnist",
+    *,
+    methods: Sequence[str] = ("erm", "domainind", "cfair"),
+    seeds: int | None = None,
+    **settings: Any,
+) -> list[RunSpec]:
+    """Figures 7 and 8. On frozen features CFair has a hidden layer, so it gets an ERM with one to match."""
+    seeds = seeds or (5 if _is_digits(dataset) else 10)
+    specs = shortcut(dataset, methods=methods, seeds=seeds, **settings)
+    if specs[0].recipe.mode == "frozen" and {"erm", "cfair"} <= set(methods):
+        control = settings | {"groupings": None, "hidden": settings.get("hidden") or HIDDEN_UNITS}
+        specs += shortcut(dataset, methods=["erm"], seeds=seeds, **control)
+    return specs
+
+
+def jtt(dataset: str = "mnist", *, seeds: int | None = None, **settings: Any) -> list[RunSpec]:
+    """Table 8: ERM, and the one grid from which every grouping then selects."""
+    settings["seeds"] = seeds or (3 if _is_digits(dataset) else 10)
+    specs = shortcut(dataset, methods=["erm"], **settings)
+    for first_epochs, upweight in JTT_GRID:
+        specs += shortcut(dataset, methods=["jtt"], first_epochs=first_epochs, upweight=upweight, **settings)
+    return specs
+
+
+def weaker(
+    dataset: str = "mnist",
+    *,
+    seeds: int | None = None,
+    aligned: Sequence[float] = WEAKER_RATES,
+    **settings: Any,
+) -> list[RunSpec]:
+    """Figure 11: Figure 2 again, under a weaker correlation."""
+    return shortcut(dataset, seeds=seeds or 5, aligned=aligned, **settings)
+
+
+def full_size(
+    dataset: str = "mnist", *, seeds: int | None = None, size: int = FULL_SIZE, **settings: Any
+) -> list[RunSpec]:
+    """Figure 12's comparison, on all of MNIST."""
+    groupings = ["S", "AY", "YSA", "noisy_AY_0.25", "noisy_AY_0.5"]
+    return shortcut(dataset, groupings=groupings, seeds=seeds or 3, size=size, **settings)
+
+
+def schedules(
+    dataset: str = "mnist", *, epochs: int | None = None, constant_epochs: int = 50, **settings: Any
+) -> list[RunSpec]:
+    """Every method with the step schedule, and at the constant rate of the authors' MNIST ERM class."""
+    settings["groupings"] = ["S", "Random", "AY", "YSA"]
+    stepped = shortcut(dataset, epochs=epochs, **settings)
+    return stepped + shortcut(dataset, epochs=constant_epochs, decay_every=0, **settings)
+
+
+def last_epochs(dataset: str = "mnist", **settings: Any) -> list[RunSpec]:
+    """Ten runs to epoch 30, where the recorded ones end, and to the paper's 50."""
+    settings = {"groupings": ["S", "AY"], "seeds": 2} | settings
+    return shortcut(dataset, **settings) + shortcut(dataset, epochs=50, **settings)
+
+
+def partition_sample(
+    dataset: str = "mnist",
+    *,
+    count: int = 100,
+    seeds: int | None = None,
+    aligned: Sequence[float] = PAPER_RATES,
+    **settings: Any,
+) -> list[RunSpec]:
+    """Resampling, end to end, on partitions of the eight cells that span the range of the divergence."""
+    from companion.theory.partitions import spread
+
+    groupings = spread(count, aligned)
+    return shortcut(
+        dataset,
+        methods=["erm", "resampling"],
+        groupings=groupings,
+        seeds=seeds or 1,
+        aligned=aligned,
+        **settings,
+    )
+
+
+def separability(
+    dataset: str = "mnist5k",
+    attribute: str = "tint",
+    *,
+    dial: float | None = None,
+    size: int | None = None,
+    seeds: int | None = None,
+    **settings: Any,
+) -> list[RunSpec]:
+    """The primer's Table 1: predict the attribute. On digits, `dial` sets how well that can be done."""
+    design = Separability(attribute=attribute, dial=dial, size=size)
+    return plan(dataset, design=design, seeds=seeds or (5 if dial else 10), **settings)
+
+
+def finetuned_separability(
+    dataset: str = "ham10000", attribute: str = "sex", *, seeds: int | None = None, **settings: Any
+) -> list[RunSpec]:
+    """Table 1 by the authors' recipe, but on 64-pixel crops in place of their 224."""
+    settings = {"mode": "finetune", "image_size": 64} | settings
+    return separability(dataset, attribute, seeds=seeds or 3, **settings)
+
+
+def underdiagnosis(
+    dataset: str = "mnist5k",
+    attribute: str = "tint",
+    *,
+    dial: float | None = None,
+    size: int | None = None,
+    strength: float = 0.25,
+    seeds: int | None = None,
+    **settings: Any,
+) -> list[RunSpec]:
+    """The primer's Figure 2: ERM on clean labels, and with some of Group 1's positives relabelled."""
+    clean = {"attribute": attribute, "dial": dial, "size": size}
+    designs = Disease(**clean), Disease(**clean, mechanism="annotation", strength=strength)
+    return [
+        spec for design in designs for spec in plan(dataset, design=design, seeds=seeds or 10, **settings)
+    ]
+
+
+def fair_representations(
+    dataset: str = "mnist5k",
+    attribute: str = "tint",
+    *,
+    dial: float | None = None,
+    size: int | None = None,
+    mechanisms: Sequence[Mechanism] = MECHANISMS,
+    strength: float = 0.5,
+    seeds: int | None = None,
+    **settings: Any,
+) -> list[RunSpec]:
+    """The primer's Figure 3: ERM and the adversarial method, with one architecture, under each mechanism.
+
+    The last weights are tested: the biased validation loss would pick an epoch that still uses the attribute.
+    """
+    given = {name: value for name, value in settings.items() if value is not None}
+    settings = {"methods": ["erm", "adversarial"], "keep": "last"}
+    if (
+        plan(dataset, design=Disease(attribute=attribute, dial=dial), mode=given.get("mode", "auto"))[
+            0
+        ].recipe.mode
+        == "frozen"
+    ):
+        settings |= {"hidden": HIDDEN_UNITS, "epochs": 15}
+    specs = []
+    for mechanism in mechanisms:
+        design = Disease(attribute=attribute, dial=dial, size=size, mechanism=mechanism, strength=strength)
+        specs += plan(dataset, design=design, seeds=seeds or 5, **settings | given)
+    return specs
+
+
+def _is_digits(dataset: str) -> bool:
+    return catalogued(dataset).modality == "digits"
+
+
+def _on_each_dataset(study: Callable[[str], list[RunSpec]]) -> Callable[[], list[RunSpec]]:
+    return lambda: [spec for dataset in SHORTCUT_DATASETS for spec in study(dataset)]
+
+
+def _on_dial_and_pairs(study: Callable[..., list[RunSpec]]) -> Callable[[], list[RunSpec]]:
+    def everywhere() -> list[RunSpec]:
+        parts = [study(dial=dial) for dial in DIAL] + [study(*pair) for pair in PAIRS]
+        return [spec for part in parts for spec in part]
+
+    return everywhere
+
+
+#: What `companion record` writes, by name.
+RECORDED: dict[str, Callable[[], list[RunSpec]]] = {
+    "groupings": _on_each_dataset(shortcut),
+    "last_epochs": last_epochs,
+    "granular": granular,
+    "model_based": _on_each_dataset(model_based),
+    "jtt": _on_each_dataset(jtt),
+    "weaker": _on_each_dataset(weaker),
+    "full_size": full_size,
+    "schedules": schedules,
+    "partition_sample": partition_sample,
+    "separability": _on_dial_and_pairs(separability),
+    "finetuned_separability": lambda: finetuned_separability() + finetuned_separability(attribute="age"),
+    "underdiagnosis": _on_dial_and_pairs(underdiagnosis),
+    "fair_representations": _on_dial_and_pairs(fair_representations),
+}

@@ -1,0 +1,82 @@
+"""Retraining a sample of the recorded runs, to check that this code still gives them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from companion.datasets import catalogue, mnist
+from companion.errors import UserError
+from companion.folders import data_folder
+from companion.studies.results import tabulate
+from companion.studies.scheduler import train
+from companion.studies.spec import Run, RunSpec
+from companion.studies.store import Store, recorded
+
+#: How far a retrained run may stray. Rounding differs between machines, and training magnifies it.
+#: docs/store.md gives the measurement behind both.
+AUC_TOLERANCE = 0.03
+LEAST_CORRELATION = 0.9
+
+
+def _at_hand(name: str, folder: Path) -> str | None:
+    """The identity of the copy of a data set that needs no download."""
+    if catalogue.dataset(name).modality == "digits":
+        return catalogue.identity(name, folder) if name != "mnist" or mnist.is_present(folder) else None
+    try:
+        catalogue.load(name, folder)
+    except catalogue.DataAbsent:
+        return None
+    return catalogue.identity(name, folder)
+
+
+def _is_quick(spec: RunSpec) -> bool:
+    return spec.recipe.mode != "finetune" and (spec.data.design.size or 0) <= 10_000
+
+
+def verify(
+    *,
+    sample: int = 3,
+    seed: int | None = None,
+    slow: bool = False,
+    data: str | Path | None = None,
+    records: str | Path | None = None,
+) -> pd.DataFrame:
+    """Retrain `sample` recorded runs, drawn from those whose data is at hand. `agrees` is the outcome.
+
+    A run agrees if its rows are the same, its test AUC is within `AUC_TOLERANCE`, and its scores correlate
+    with the recorded ones by `LEAST_CORRELATION` or more. `slow` lets fine-tuning and full-size runs be
+    drawn too. `records` checks another store in place of the book's.
+    """
+    if sample < 1 or (seed or 0) < 0:
+        raise UserError("sample counts runs from 1, and seed is a number from 0. Give such numbers.")
+    folder, store = data_folder(data), Store(Path(records), "recorded") if records else recorded()
+    specs = store.specs()
+    identities = {name: _at_hand(name, folder) for name in {spec.data.dataset for spec in specs}}
+    specs = [
+        spec
+        for spec in specs
+        if spec.data.identity == identities[spec.data.dataset] and (slow or _is_quick(spec))
+    ]
+    if not specs:
+        raise UserError(
+            f"{store.folder} has no run whose data is in {folder}. Name the data folder with --data."
+        )
+    chosen = [specs[index] for index in np.random.default_rng(seed).permutation(len(specs))[:sample]]
+    before = store.find(chosen)
+    again = [run for runs in train(chosen, data=folder) for run in runs]
+    return pd.DataFrame([compare(before[run.spec.key], run) for run in again])
+
+
+def compare(before: Run, again: Run) -> dict[str, object]:
+    same_rows = not again.error and before.rows.equals(again.rows)
+    old, new = (tabulate([run]).iloc[0] for run in (before, again))
+    correlation = np.corrcoef(before.scores, again.scores, dtype=np.float64)[0, 1] if same_rows else np.nan
+    return dict(old[["dataset", "design", "method", "grouping", "seed", "key"]]) | {
+        "recorded_auc": old["test_auc"],
+        "retrained_auc": new["test_auc"],
+        "correlation": correlation,
+        "agrees": bool(
+            abs(old["test_auc"] - new["test_auc"]) <= AUC_TOLERANCE and correlation >= LEAST_CORRELATION
+        ),
+    }
