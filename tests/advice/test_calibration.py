@@ -98,7 +98,7 @@ def test_ignoring_repeated_patients_would_find_shortcuts_in_noise():
 
 @EVERY_KIND
 def test_audit_intervals_cover(clustered):
-    """Scores are normal, 1.5 higher if ill and 1 higher with a drain if ill. Sex matters only through drains."""
+    """Scores are normal: 1.5 higher if ill, and 1 more with a drain. Sex matters only through drains."""
     drains = {"f": 0.3, "m": 0.7}
     tpr = {sex: p * norm.cdf(1.5) + (1 - p) * norm.cdf(0.5) for sex, p in drains.items()}
     auc = {sex: p * norm.cdf(2.5 / 2**0.5) + (1 - p) * norm.cdf(1.5 / 2**0.5) for sex, p in drains.items()}

@@ -94,7 +94,7 @@ def audit(
         )
     threshold = _checked_threshold(cohort, score, threshold)
     controls = list(cohort.attributes) if balance_on is None else names(balance_on)
-    audited = [(name,) for name in names(attributes)]
+    audited: list[tuple[str, ...]] = [(name,) for name in names(attributes)]
     audited += list(combinations(names(attributes), 2)) if intersections else []
     _refuse_too_many(cohort, audited, controls)
     trained = None
@@ -154,8 +154,8 @@ def _refuse_too_many(cohort: Cohort, audited: list[tuple[str, ...]], controls: l
     each = [1 + len(set(controls) - set(parts)) if len(parts) == 1 else 1 for parts in audited]
     if (count := int(np.dot(groups, each))) > MAX_COMPARISONS:
         raise UserError(
-            f"This audit has {count:,} comparisons, and the limit is {MAX_COMPARISONS:,}. Name fewer attributes, "
-            "choose among them with --balance-on, or leave out --intersections."
+            f"This audit has {count:,} comparisons, and the limit is {MAX_COMPARISONS:,}. Name fewer "
+            "attributes, choose among them with --balance-on, or leave out --intersections."
         )
 
 

@@ -82,7 +82,7 @@ def prepare(
         essential[patient] = patients < 0
     absent = essential | {column.name: column.codes < 0 for column in columns}
     counts = {name: int(mask.sum()) for name, mask in absent.items() if mask.any()}
-    kept = ~np.any(list((absent if missing == "drop" else essential).values()), axis=0)
+    kept = ~np.any(list((essential if missing == "keep" else absent).values()), axis=0)
     notes = [note for column in (classes, *columns) for note in column.notes]
     notes += _missing_notes(counts, missing, kept, has_level=not set(counts) <= set(essential))
 
@@ -132,15 +132,18 @@ def _missing_notes(counts: dict[str, int], missing: str, kept: np.ndarray, has_l
     found = "Values are missing: " + ", ".join(f"{count:,} in {name!r}" for name, count in counts.items())
     if missing == "error":
         keep = f", or --missing keep to make {MISSING_LEVEL} a level of an attribute" if has_level else ""
-        raise UserError(f"{found}. Fill them in, or give --missing drop to leave those rows out{keep}.")
+        raise UserError(
+            f"{found}, first in data row {kept.argmin() + 1:,} of {len(kept):,}. "
+            f"Fill them in, or give --missing drop to leave those rows out{keep}."
+        )
     level = f" Attributes have the level {MISSING_LEVEL} there." if missing == "keep" and has_level else ""
     return [f"{found}.{level} {(~kept).sum():,} of {len(kept):,} rows were left out."]
 
 
 def _merge_classes(classes: Column, positive: list[str]) -> Column:
-    chosen = np.unique(classes.find_all(pd.Series(positive), "--positive")) if positive else []
+    chosen = sorted(set(classes.find_all(pd.Series(positive), "--positive").tolist())) if positive else []
     if not 0 < len(chosen) < len(classes.levels):
         raise UserError(f"--positive must name some but not all of: {', '.join(classes.levels)}.")
     name = " or ".join(classes.levels[code] for code in chosen)
-    other = classes.levels[1 - chosen[0]] if len(classes.levels) == 2 else f"not {name}"
+    other = classes.levels[1 - chosen[0]] if len(classes.levels) == 2 else "any other class"
     return replace(classes, codes=np.isin(classes.codes, chosen).astype(np.int8), levels=(other, name))

@@ -21,7 +21,9 @@ MAX_UNBINNED = 12
 DEFAULT_BINS = 4
 MISSING_LEVEL = "(missing)"
 #: What programs write for a missing value, and nobody names a level.
-NEVER_LEVELS = frozenset({"", "nan", "<na>", "#n/a"})
+NEVER_LEVELS = frozenset(
+    {"", MISSING_LEVEL, "nan", "<na>", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}
+)
 #: Missing in a label or a patient id; kept, with a note, in an attribute.
 DOUBTFUL_LEVELS = frozenset({"na", "n/a", "null"})
 
@@ -73,7 +75,12 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    return tidy(text).casefold()
+    """What the spellings of one level share.
+
+    >>> {fold(text) for text in ["Male", " MALE.", "ｍａｌｅ"]}
+    {'male'}
+    """
+    return re.sub(r"(?<=\w)\.$", "", tidy(unicodedata.normalize("NFKC", text)).casefold())
 
 
 def joined(names: Iterable[str]) -> str:

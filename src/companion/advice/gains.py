@@ -19,8 +19,14 @@ def optimal_weights(table: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return weights * ratio(table.sum(), (weights * table).sum())
 
 
-def measure(counts: Counts, wanted: np.ndarray, *, fixed_target: bool, risk: float) -> dict[str, float]:
-    """What weights gain and cost on one grouping. Chance passes `noise_floor` with probability `risk`."""
+def measure(
+    counts: Counts, wanted: np.ndarray, *, fixed_target: bool, inflation: float, risk: float
+) -> dict[str, float]:
+    """What weights gain and cost on one grouping. Chance passes `noise_floor` with probability `risk`.
+
+    Repeated patients are taken to inflate the noise at least `inflation` times, since the few large
+    patients that matter most are those that the counts say least about.
+    """
     table, wanted = (array.reshape(len(array), -1) for array in (counts.table, wanted))
     rows, seen = table.sum(), table > 0
     shares, weights = table / rows, optimal_weights(table, wanted)
@@ -46,13 +52,13 @@ def measure(counts: Counts, wanted: np.ndarray, *, fixed_target: bool, risk: flo
     margins = 0 if fixed_target else len(table) + np.count_nonzero(by_level) - 2
     freedom = np.count_nonzero(wanted + shares) - 1 - margins
     bias = max(weights.sum() - 1 - margins, 0) / (2 * rows)
-    clustering = 1.0
+    clustering = inflation
     if deviations is not None and bias > TINY:
         change = ratio(deviations, shares)
         if not fixed_target:
             change -= ratio(deviations.sum(axis=2, keepdims=True), by_class)
             change -= ratio(deviations.sum(axis=1, keepdims=True), by_level)
-        clustering = max(1.0, (reached * change**2).sum() / 2 / bias)
+        clustering = max(inflation, (reached * change**2).sum() / 2 / bias)
     bias, unit = bias * clustering, clustering / (2 * rows)
 
     removed, variance = gain(weights)

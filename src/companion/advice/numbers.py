@@ -31,13 +31,14 @@ def as_numbers(values: pd.Series, *, required: bool = False) -> np.ndarray | Non
     if pd.api.types.is_numeric_dtype(values) and (required or not pd.api.types.is_bool_dtype(values)):
         return _finite(values.to_numpy(dtype=float, na_value=np.nan), values.name)
     text = as_text(values)
+    _refuse_thousands_points(text)
     with suppress(pa.ArrowInvalid):
         plain = pa.array(text.mask(text == ""))
         plain[:100].cast(pa.float64())  # A cast that fails is slow, so fail on a few.
         return _finite(plain.cast(pa.float64()).to_numpy(zero_copy_only=False), values.name)
 
     codes, spellings = pd.factorize(text)
-    tidy = pd.Series(spellings).str.lower().str.replace("[\\s\u00a0\u202f'’]", "", regex=True)
+    tidy = pd.Series(spellings).str.normalize("NFKC").str.lower().str.replace(r"[\s'’]", "", regex=True)
     tidy = tidy.str.replace("\u2212", "-").mask(tidy.isin(NO_VALUE)).dropna()
     point, comma = tidy.str.fullmatch(_WITH_POINT), tidy.str.fullmatch(_WITH_COMMA)
     if not (point.all() or comma.all()):
@@ -49,13 +50,26 @@ def as_numbers(values: pd.Series, *, required: bool = False) -> np.ndarray | Non
             "rest. Correct it, or leave the cell empty."
         )
     if point.all() and comma.all() and (has_comma := tidy.str.contains(",")).any():
-        raise UserError(
-            f"In column {values.name!r}, the comma of {spellings[has_comma.idxmax()]!r} could mark "
-            "decimals or thousands. Save it with a decimal point and no thousands separator."
-        )
+        raise _ambiguous(values.name, spellings[has_comma.idxmax()])
     digits = tidy.str.replace(",", "") if point.all() else tidy.str.replace(".", "").str.replace(",", ".")
     numbers = digits.str.rstrip("%").astype(float) / np.where(tidy.str.endswith("%"), 100, 1)
     return _finite(numbers.reindex(range(len(spellings))).to_numpy()[codes], values.name)
+
+
+def _refuse_thousands_points(text: pd.Series) -> None:
+    """A column like `900`, `1.250`, `12.400` parses, but probably not as it was meant."""
+    whole, grouped = r"\d{0,3}", r"[1-9]\d{0,2}\.\d{3}"
+    if all(part.str.fullmatch(f"{whole}|{grouped}").all() for part in (text.head(100), text)):
+        dotted = text[text.str.contains(".", regex=False)]
+        if len(dotted) and (text.str.len() == 3).any():
+            raise _ambiguous(text.name, dotted.iloc[0])
+
+
+def _ambiguous(name: object, example: str) -> UserError:
+    return UserError(
+        f"In column {name!r}, the mark in {example!r} could be for decimals or thousands. "
+        "Save the column with no thousands separator, or with a decimal point and four decimals."
+    )
 
 
 def _finite(numbers: np.ndarray, name: object) -> np.ndarray:

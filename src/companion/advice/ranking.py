@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import entr
 
 from companion.advice import wording
+from companion.advice.choosing import MAX_UNREACHABLE, STATUSES, statuses
 from companion.advice.cohort import Cohort, names, prepare
 from companion.advice.columns import Bins
 from companion.advice.counts import Candidate, Counter
@@ -25,18 +26,6 @@ RISK = 0.01
 MAX_CANDIDATES = 2000
 MAX_GROUPS = 2000
 MIN_MEAN_ROWS = 5
-#: A grouping is costly if it keeps less of the effective sample, or cannot reach more of the target.
-MIN_EFFECTIVE = 0.1
-MAX_UNREACHABLE = 0.05
-STATUSES = (
-    "recommended",
-    "helps",
-    "too costly",
-    "no better than a simpler one",
-    "negligible",
-    "within noise",
-    "gains nothing",
-)
 
 
 @dataclass(frozen=True)
@@ -166,7 +155,7 @@ def rank(
 
     table = _measure_all(cohort, goal, candidates)
     entropy = entr(np.bincount(cohort.label.codes) / len(cohort)).sum()
-    table["status"] = _statuses(table, cohort, candidates, enough, negligible * entropy)
+    table["status"] = statuses(table, cohort, candidates, enough, negligible * entropy)
     table["place"] = table["status"].map(STATUSES.index)
     table = table.sort_values(["place", "net"], ascending=[True, False], kind="stable")
     divergence = whole_divergence(goal, cohort)
@@ -198,36 +187,14 @@ def _measure_all(cohort: Cohort, target: Target | None, candidates: list[Candida
             earns_place(counts, axis, wanted if target else None, inflation=inflation[name], risk=risk)
             for axis, name in tested
         )
+        least = min((inflation[name] for _, name in tested), default=1.0)
         rows.append(
             {
                 "grouping": candidate.name(cohort),
                 "attributes": list(candidate.attributes),
                 "with_label": candidate.with_label,
-                **measure(counts, wanted, fixed_target=target is not None, risk=risk),
+                **measure(counts, wanted, fixed_target=target is not None, inflation=least, risk=risk),
                 "earned": earned,
             }
         )
     return pd.DataFrame(rows).eval("net = removed + beyond_reach - bias")
-
-
-def _statuses(
-    table: pd.DataFrame, cohort: Cohort, candidates: list[Candidate], enough: float, least: float
-) -> pd.Series:
-    gain = table["removed"] + table["beyond_reach"]
-    clear = gain > table["noise_floor"]
-    useful = clear & table["earned"] & (table["net"] > least)
-    columns = pd.Series([set(candidate.columns(cohort)) for candidate in candidates])
-    has_simpler = columns.map(lambda own: any(other < own for other in columns[useful]))
-    costly = (table["effective_rows"] < MIN_EFFECTIVE * len(cohort)) | (
-        table["unreachable"] > MAX_UNREACHABLE
-    )
-    # A costly grouping stays in the running when no part of it would do instead.
-    running = useful & ~(costly & has_simpler)
-    reasons = [running, useful, clear & (table["net"] <= least), clear & has_simpler, gain > 0]
-    words = ["helps", "too costly", "negligible", "no better than a simpler one", "within noise"]
-    status = pd.Series(np.select(reasons, words, "gains nothing"))
-    if running.any():
-        net = table["net"][running]
-        finalists = net.index[net >= enough * net.max()]
-        status[min(finalists, key=lambda at: (len(columns[at]), -net[at]))] = "recommended"
-    return status

@@ -26,6 +26,8 @@ class Bootstrap:
         self.scores, self.labels = cohort.scores[self.order], cohort.label.codes[self.order].astype(np.int64)
         self.flagged = self.scores >= threshold
         self.bundle = cohort.bundles(BUNDLES, seed)[self.order]
+        patients = np.arange(len(cohort)) if cohort.patients is None else cohort.patients
+        self.patient_rows = np.bincount(patients)[patients[self.order]]
         count = self.bundle.max() + 1
         self.chance = stream(seed, "resamples")
         self.copies = np.ones((resamples + 1, count))
@@ -44,9 +46,10 @@ class Bootstrap:
         per_bundle = [np.bincount(slots, weights * value, size).reshape(-1, 2) for value in (1, *values)]
         count, flagged, placed = (self.copies @ np.hstack(per_bundle)).T.reshape(3, 2, -1)
 
-        # Resamples of a few rows that all agree would all agree too. Jeffreys's half a row each way,
-        # in a random amount, keeps such an interval honest and vanishes in a large group.
-        yes, no = self.chance.gamma(0.5, size=(2, *count.shape)) * (count > 0)
+        # Resamples of a few rows that all agree would all agree too. Jeffreys's half a patient each
+        # way, in a random amount, keeps such an interval honest and vanishes in a large group.
+        patient = ratio(np.bincount(labels, self.patient_rows[rows], 2), np.bincount(labels, minlength=2))
+        yes, no = self.chance.gamma(0.5, size=(2, *count.shape)) * (count > 0) * patient[:, None]
         yes[:, 0] = no[:, 0] = 0
         with np.errstate(invalid="ignore", divide="ignore"):
             auc = ((placed + yes / 2) / (count + (yes + no) / 2)).sum(axis=0)

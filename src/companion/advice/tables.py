@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
@@ -18,7 +18,7 @@ from charset_normalizer import from_bytes
 
 from companion.errors import UserError, unknown
 
-Table = pd.DataFrame | Mapping[str, Any] | str | Path
+Table: TypeAlias = pd.DataFrame | Mapping[str, Any] | str | Path
 
 HEADER_ROWS = 50
 MAX_MEGABYTES = {"text": 1000, "workbook": 100}
@@ -112,7 +112,7 @@ def _read_workbook(path: Path, columns: Sequence[str], sheet: str | None) -> pd.
             raise unknown("sheet", sheet, book.sheet_names)
         headers = {}
         for name in book.sheet_names if sheet is None else [sheet]:
-            top = book.parse(name, header=None, nrows=HEADER_ROWS, na_filter=False).to_numpy()
+            top = pd.read_excel(book, name, header=None, nrows=HEADER_ROWS, na_filter=False).to_numpy()
             if len(top):
                 headers[name] = max((_matches(row, columns), -at) for at, row in enumerate(top))
         if not headers:
@@ -123,14 +123,14 @@ def _read_workbook(path: Path, columns: Sequence[str], sheet: str | None) -> pd.
                 f"The sheets {', '.join(fitting)} all have these columns. Choose one with --sheet."
             )
         name = max(headers, key=headers.__getitem__)
-        cells = book.parse(name, header=None, dtype=object, na_filter=False)
+        cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
     return cells.iloc[-headers[name][1] :].astype("str").fillna("")
 
 
 def _read_text(path: Path, columns: Sequence[str]) -> pd.DataFrame:
     decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if decoded is None or "\0" in (text := str(decoded)):
-        raise UserError(f"{path.name} is not text in a known encoding. Save it as CSV UTF-8.")
+        raise UserError(f"{path.name} has null bytes or an unknown encoding. Save it as CSV UTF-8.")
     lines = list(islice(io.StringIO(text[:2_000_000], newline=""), HEADER_ROWS))
     if not "".join(lines).strip():
         raise UserError(f"{path.name} is empty. Give a table with a header and a row for each example.")

@@ -6,12 +6,12 @@ import pandas as pd
 from companion.charts import PANEL, palette
 
 STEP = 24
-LABEL_WIDTH = 300
+LABEL_WIDTH = 480
 _STANDING = palette.Key(
     {
-        "recommended": palette.Look(palette.BALANCING, "diamond"),
-        "helps": palette.Look(palette.OURS),
-        "not advised": palette.Look(palette.NEUTRAL, "square"),
+        "recommended": palette.Look(palette.OURS, "diamond"),
+        "helps": palette.Look(palette.NEUTRAL),
+        "not advised": palette.Look(palette.NEUTRAL, "cross"),
     }
 )
 _SIZES = palette.Key(
@@ -39,7 +39,7 @@ def _intervals(lines: alt.Chart, title: str | None, **x: object) -> alt.Chart:
     return lines.mark_rule(strokeWidth=2).encode(x=alt.X("low:Q", title=title, **x), x2="high:Q")  # type: ignore[arg-type]
 
 
-def gains(groupings: pd.DataFrame) -> alt.LayerChart:
+def gains(groupings: pd.DataFrame) -> alt.typing.ChartType:
     """The divergence that each grouping removes, beside its noise floor. Takes the result of `advise`."""
     table = groupings[["grouping", "status", "removed", "low", "high", "noise_floor"]]
     table = table.assign(status=table["status"].where(table["status"].isin(_STANDING), "not advised"))
@@ -47,11 +47,11 @@ def gains(groupings: pd.DataFrame) -> alt.LayerChart:
     return alt.layer(
         _intervals(lines, "Divergence removed (nats)", axis=alt.Axis(tickCount=6)),
         lines.mark_tick(color=palette.NEUTRAL, thickness=2, size=16, opacity=1).encode(x="noise_floor:Q"),
-        lines.mark_point(size=90).encode(*_keyed("status", _STANDING, table["status"]), x="removed:Q"),
+        lines.mark_point(size=120).encode(*_keyed("status", _STANDING, table["status"]), x="removed:Q"),
     ).properties(width=380, height=alt.Step(STEP))
 
 
-def cell_sizes(cells: pd.DataFrame) -> alt.LayerChart:
+def cell_sizes(cells: pd.DataFrame) -> alt.typing.ChartType:
     """Each group's rows in training and in the target. Takes `group`, `rows` and `target_rows`."""
     lines = _lines(cells.rename(columns={"rows": "training", "target_rows": "target"}), "group")
     both = lines.transform_fold(list(_SIZES), as_=["kind", "rows"])
@@ -73,7 +73,7 @@ def group_metrics(rows: pd.DataFrame) -> alt.FacetChart:
     return panel.facet(alt.Facet("metric:N", title=None, sort=list(rows["metric"].unique())), columns=3)
 
 
-def balanced_gap(rows: pd.DataFrame) -> alt.LayerChart:
+def balanced_gap(rows: pd.DataFrame) -> alt.typing.ChartType:
     """One gap as measured, and after balancing on each other attribute. `measure` names its metric."""
     balanced = "balanced on " + rows["balanced_on"].astype("str") + ": " + rows["note"].astype("str")
     lines = _lines(rows[["estimate", "low", "high"]].assign(step=balanced.fillna("as measured")), "step")

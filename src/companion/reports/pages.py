@@ -17,7 +17,7 @@ from companion.reports import views
 
 CHARTED_GROUPINGS = 12
 CHARTED_CELLS = 16
-CHARTED_GAPS = 6
+CHARTED_GAPS = 2
 
 
 def svg(chart: alt.TopLevelMixin) -> Markup:
@@ -59,8 +59,10 @@ def advice_page(advice: Advice, *, source: str) -> str:
 def audit_page(result: pd.DataFrame, *, source: str) -> str:
     """The page for the result of `audit`."""
     gaps = views.clear_gaps(result)
-    # The gaps furthest from 0 at the near end of their interval.
-    clearest = gaps["low"].combine(-gaps["high"], max).groupby(gaps["gap"]).max().nlargest(CHARTED_GAPS).index
+    # Chart the gaps that stand furthest outside their own uncertainty, a few for each attribute.
+    clarity = gaps["estimate"].abs() / (gaps["high"] - gaps["low"])
+    ordered = gaps.loc[clarity.sort_values(ascending=False).index].drop_duplicates("gap")
+    clearest = ordered.groupby("attribute").head(CHARTED_GAPS)["gap"]
     metrics = result[result["metric"].isin(views.HEADLINE_METRICS) & (result["attribute"] != EVERYONE)]
     metrics = metrics.assign(metric=metrics["metric"].map(views.METRIC_NAMES))
     return render(

@@ -41,7 +41,7 @@ def _counts(numbers: pd.Series) -> list[str]:
 
 def ranking_view(groupings: pd.DataFrame) -> pd.DataFrame:
     rows = groupings
-    return pd.DataFrame(
+    view = pd.DataFrame(
         {
             "Grouping": rows["grouping"],
             "Status": rows["status"],
@@ -53,6 +53,7 @@ def ranking_view(groupings: pd.DataFrame) -> pd.DataFrame:
             "Smallest cell": _counts(rows["smallest_cell"]),
         }
     )
+    return view if np.isfinite(rows["remaining"]).all() else view.drop(columns="Left")
 
 
 def group_view(result: pd.DataFrame, metrics: tuple[str, ...] = HEADLINE_METRICS) -> pd.DataFrame:
@@ -92,7 +93,7 @@ def gap_view(gaps: pd.DataFrame) -> pd.DataFrame:
 
 
 def comparison(row: pd.Series) -> str:
-    return f"{row['attribute']}: {row['group']} minus {row['reference']}"
+    return f"{row['attribute']}: {row['group']}, against {row['reference']}"
 
 
 def accuracy_view(result: pd.DataFrame) -> pd.DataFrame:

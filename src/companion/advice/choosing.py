@@ -1,0 +1,44 @@
+"""Which of the measured groupings to recommend, and why not the others."""
+
+import numpy as np
+import pandas as pd
+
+from companion.advice.cohort import Cohort
+from companion.advice.counts import Candidate
+
+#: A grouping is costly if it keeps less of the effective sample, or cannot reach more of the target.
+MIN_EFFECTIVE = 0.1
+MAX_UNREACHABLE = 0.05
+STATUSES = (
+    "recommended",
+    "helps",
+    "too costly",
+    "no better than a simpler one",
+    "negligible",
+    "within noise",
+    "gains nothing",
+)
+
+
+def statuses(
+    table: pd.DataFrame, cohort: Cohort, candidates: list[Candidate], enough: float, least: float
+) -> pd.Series:
+    """Recommend the fewest columns with the share `enough` of the best net gain, if that exceeds `least`."""
+    gain = table["removed"] + table["beyond_reach"]
+    clear = gain > table["noise_floor"]
+    useful = clear & table["earned"] & (table["net"] > least)
+    columns = pd.Series([set(candidate.columns(cohort)) for candidate in candidates])
+    has_simpler = columns.map(lambda own: any(other < own for other in columns[useful]))
+    costly = (table["effective_rows"] < MIN_EFFECTIVE * len(cohort)) | (
+        table["unreachable"] > MAX_UNREACHABLE
+    )
+    # A costly grouping stays in the running when no part of it would do instead.
+    running = useful & ~(costly & has_simpler)
+    reasons = [running, useful, clear & (table["net"] <= least), clear & has_simpler, gain > 0]
+    words = ["helps", "too costly", "negligible", "no better than a simpler one", "within noise"]
+    status = pd.Series(np.select(reasons, words, "gains nothing"))
+    if running.any():
+        net = table["net"][running]
+        finalists = net.index[net >= enough * net.max()]
+        status[min(finalists, key=lambda at: (len(columns[at]), -net[at]))] = "recommended"
+    return status
