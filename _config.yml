@@ -26,7 +26,10 @@ sphinx:
     bibtex_reference_style: author_year
     bibtex_default_style: plain
     autodoc_member_order: bysource
+    autodoc_typehints: description
+    autodoc_typehints_description_target: documented_params
+    math_numfig: false # each chapter numbers its own equations
     default_role: code
-    nitpick_ignore_regex: [["py:class", ".*"]] # other libraries' types, in signatures
+    nitpick_ignore_regex: [["py:class", ".*"]] # other libraries' types, in the API reference
     html_context: {default_mode: auto}
     html_theme_options: {navbar_persistent: [], use_fullscreen_button: false}

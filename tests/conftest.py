@@ -20,3 +20,16 @@ def pytest_configure(config):
 def _own_store(tmp_path_factory, monkeypatch):
     """Each test starts with an empty store, so none depends on what another trained."""
     monkeypatch.setenv("COMPANION_STORE", str(tmp_path_factory.mktemp("store")))
+
+
+@pytest.fixture(scope="session")
+def tiny_resnet(tmp_path_factory):
+    """The folder of a small untrained timm model, to use as a backbone with no download."""
+    import timm
+    import torch
+    from timm.models._hub import save_for_hf
+
+    folder = tmp_path_factory.mktemp("resnet")
+    torch.manual_seed(0)
+    save_for_hf(timm.create_model("test_resnet"), folder, safe_serialization=True)
+    return str(folder)

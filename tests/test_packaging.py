@@ -86,6 +86,15 @@ def test_the_light_requirements_are_enough_for_advice(tmp_path):
     assert result.returncode == 2 and result.stderr.count("\n") == 1 and "not installed" in result.stderr
 
 
+def test_only_training_loads_torch():
+    files = (path.relative_to(ROOT / "src").with_suffix("") for path in ROOT.glob("src/companion/**/*.py"))
+    modules = (".".join(file.parts).removesuffix(".__init__") for file in files)
+    training = ("companion.training", "companion.methods.", "companion.studies.worker")
+    light = ", ".join(name for name in modules if not name.startswith(training))
+    result = python("-c", f"import sys; sys.modules['torch'] = None; import {light}")
+    assert result.returncode == 0, result.stderr
+
+
 @pytest.fixture
 def wheel(tmp_path):
     def build(version):

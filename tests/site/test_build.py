@@ -43,7 +43,7 @@ def test_a_parameter_reaches_every_chapter_that_has_it_and_the_sources_stay_as_t
     assert "vega-bundle.js" not in (pages / "faults.html").read_text("utf-8")
     download = nbformat.read(pages / squares.select_one("a[download]")["href"], 4)
     assert any("The squares sum to 30.0" in cell.source for cell in download.cells)
-    assert nbformat.read("site/_sources/book/faults.ipynb", 4).cells[2].outputs[0].text.startswith("4\n")
+    assert nbformat.read("site/_sources/book/faults.ipynb", 4).cells[-1].outputs[0].text.startswith("4\n")
 
 
 def test_a_failing_cell_fails_the_build_and_leaves_the_last_site(quick_book, command):

@@ -5,7 +5,7 @@ import re
 import signal
 import sys
 from collections.abc import Mapping, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed, wait
 from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
@@ -69,6 +69,8 @@ def execute(
                     notice(f"Executed {name} ({len(executed)} of {len(chapters)})")
         finally:
             kernels.stop()
+            while wait(jobs, timeout=5).not_done:  # a kernel between two cells ignores an interrupt
+                kernels.stop()
     return executed
 
 

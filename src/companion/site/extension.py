@@ -6,6 +6,7 @@ from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import Any
 
+from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.errors import ConfigError
@@ -32,6 +33,12 @@ def _vega_bundle() -> Path:
 def _require_staging(app: Sphinx, config: Config) -> None:
     if not config.companion_staged:
         raise ConfigError("Build this book with `companion build`, which executes its chapters first.")
+
+
+def _mend_dashes(app: Sphinx, doctree: nodes.document) -> None:
+    # Sphinx leaves the dash after an argument's name to smart quotes, which are off.
+    for dash in [text for text in doctree.findall(nodes.Text) if text == " -- "]:
+        dash.parent.replace(dash, nodes.Text(": "))
 
 
 def _write_scripts(app: Sphinx) -> None:
@@ -63,5 +70,6 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.add_css_file("book.css", priority=900)
     app.connect("config-inited", _require_staging)
     app.connect("builder-inited", _write_scripts)
+    app.connect("doctree-read", _mend_dashes)
     app.connect("html-page-context", _add_scripts)
     return {"parallel_read_safe": True}

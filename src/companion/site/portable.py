@@ -56,7 +56,9 @@ def portable(filled: NotebookNode) -> NotebookNode:
     for cell in notebook.cells:
         if "solution" in sources.tags(cell):
             cell.metadata.jupyter = {"source_hidden": True, "outputs_hidden": True}
-    notebook.cells.append(new_markdown_cell(NOTE))
+    for place, cell in enumerate(filled.cells):
+        if "parameters" in sources.tags(cell):
+            notebook.cells.insert(place, new_markdown_cell(NOTE))
     return notebook
 
 
