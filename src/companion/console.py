@@ -8,7 +8,9 @@ from time import monotonic
 from typing import TextIO
 
 from rich.console import Console
+from rich.control import Control
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.segment import ControlType
 
 SECONDS_BETWEEN_LINES = 10
 
@@ -19,7 +21,11 @@ def _terminal() -> TextIO:
 
 
 def notice(message: str) -> None:
-    print(message, file=_terminal(), flush=True)
+    stream = _terminal()
+    if stream.isatty():  # a progress bar may be on this line; it redraws itself below
+        console = Console(file=stream, force_jupyter=False)
+        console.control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2)))
+    print(message, file=stream, flush=True)
 
 
 def duration(seconds: float) -> str:
@@ -36,7 +42,7 @@ def duration(seconds: float) -> str:
 def progress(title: str, total: float) -> Iterator[Callable[[float], None]]:
     """Yield `advance(amount)`. A terminal gets a bar, and a log gets a line now and then."""
     console = Console(file=_terminal(), force_jupyter=False)
-    if console.is_terminal:
+    if console.file.isatty() and console.is_terminal:  # in a kernel, rich takes any file for a terminal
         columns = TextColumn(title, markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
         with Progress(*columns, console=console, redirect_stdout=False, redirect_stderr=False) as bar:
             task = bar.add_task(title, total=total)

@@ -104,3 +104,11 @@ def test_prose_cannot_use_a_value_that_no_cell_gives(book):
 
 def test_help_lists_a_chapters_parameters(command):
     assert "powers=1,2,3  (list[int])\n      a panel for each" in command("run", "squares", "--help").stdout
+
+
+def test_a_chapter_that_leaves_workers_behind_ends_quietly(book, command):
+    cell = "import loky\nloky.get_reusable_executor(1, timeout=600).submit(abs, -1).result()"
+    with (book / "book" / "faults.md").open("a", encoding="utf-8") as chapter:
+        chapter.write(f"\n```{{code-cell}}\n{cell}\n```\n")
+    result = command("run", "faults", "-o", "out.ipynb")
+    assert (result.returncode, result.stderr) == (0, "PROGRESS\n")

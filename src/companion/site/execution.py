@@ -28,6 +28,9 @@ from companion.site.sources import Chapter, tags
 # The kernel leaves file descriptor 2 alone, so that progress goes to the terminal and not into the page.
 KERNEL = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
 KERNEL += ["--IPKernelApp.capture_fd_output=False", "--log-level=CRITICAL"]
+# Left alone, training workers end cleanly with the interpreter. A kernel would kill them first, then wait
+# in vain for their resource tracker, which takes seconds and prints warnings.
+KERNEL += ["--IPKernelApp.exec_lines=get_ipython().kernel._process_children = list"]
 
 
 class BuildError(RuntimeError):
@@ -90,6 +93,11 @@ class _Kernels:
             async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
                 await super().start_kernel(**options, env=variables)
                 started.append(self)
+
+            async def shutdown_kernel(self, **_: Any) -> None:  # type: ignore[override]
+                # The usual way starts with an interrupt, at which idle training workers print tracebacks.
+                await self.request_shutdown()
+                await self.finish_shutdown(waittime=60)
 
         self.manager = Manager
 
