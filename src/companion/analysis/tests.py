@@ -1,0 +1,75 @@
+"""Tests that an interval alone does not give: equivalence, and correlation."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import ndtri, stdtr
+
+from companion.analysis.intervals import summarise
+
+#: The largest difference in AUC that the book counts as no effect.
+MARGIN = 0.01
+
+
+def equivalence(
+    table: pd.DataFrame,
+    column: str = "difference",
+    *,
+    by: Sequence[str],
+    margin: float = MARGIN,
+    alpha: float = 0.05,
+) -> pd.DataFrame:
+    """Two one-sided t-tests (TOST) that the mean of the paired differences in `column` is within ±`margin`.
+
+    `low` and `high` bound the 90% interval, which lies inside the margin exactly when `p` is below
+    `alpha`. The `outcome` is "equivalent" if it does, "different" if it lies wholly outside the margin,
+    and otherwise "undecided".
+
+    >>> pairs = pd.DataFrame({"method": "gdro", "difference": [0.001, -0.002, 0.004]})
+    >>> equivalence(pairs, by=["method"]).round(3)[["low", "high", "p", "outcome"]]
+         low   high      p     outcome
+    0 -0.004  0.006  0.018  equivalent
+    """
+    found = summarise(table, column, by=by, level=1 - 2 * alpha)
+    p = stdtr(found["n"] - 1, (found["estimate"].abs() - margin) / (found["sd"] / np.sqrt(found["n"])))
+    outside = (found["low"] > margin) | (found["high"] < -margin)
+    return found.assign(
+        p=p, outcome=np.select([p < alpha, outside], ["equivalent", "different"], "undecided")
+    )
+
+
+class Correlation(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+    p: float
+    n: int
+
+
+def correlation(x: ArrayLike, y: ArrayLike, *, level: float = 0.95) -> Correlation:
+    """Pearson's r with Fisher's interval and a two-sided p-value, over the pairs that are finite.
+
+    All are NaN if either variable is constant, or with fewer than four pairs.
+
+    >>> [round(value, 3) for value in correlation([1, 2, 3, 4, 5], [2, 1, 4, 3, 5])]
+    [0.8, -0.28, 0.986, 0.104, 5]
+    """
+    pairs = np.array([x, y], dtype=float)
+    pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
+    n = pairs.shape[1]
+    if n < 4 or np.ptp(pairs, axis=1).min() < 1e-9:
+        return Correlation(np.nan, np.nan, np.nan, np.nan, n)
+    r = np.corrcoef(pairs)[0, 1]
+    with np.errstate(divide="ignore"):
+        low, high = np.tanh(np.arctanh(r) + np.array([-1, 1]) * ndtri((1 + level) / 2) / np.sqrt(n - 3))
+        p = 2 * stdtr(n - 2, -abs(r) * np.sqrt((n - 2) / (1 - r**2)))
+    return Correlation(float(r), float(low), float(high), float(p), n)
+
+
+def correlations(table: pd.DataFrame, x: str, y: str, *, by: Sequence[str]) -> pd.DataFrame:
+    """The `correlation` of two columns in each group of `by`."""
+    rows = [(*key, *correlation(part[x], part[y])) for key, part in table.groupby(list(by), sort=False)]
+    return pd.DataFrame(rows, columns=[*by, *Correlation._fields])

@@ -1,0 +1,196 @@
+"""Estimates with their intervals, in small multiples: by category, along an axis, and as a scatter.
+
+Each chart takes a table with `estimate`, `low` and `high`, as `analysis.intervals.summarise` makes it.
+
+- `series` names the column that picks colour and shape: `method`, `source`, `group`, or any other
+  column if `looks` is given. None draws one series.
+- `panel` names the column that makes the panels, in the table's order. None draws one chart.
+- If a column `source` holds both "ours" and "paper (quoted)", the quoted marks are hollow.
+- `reference` draws a dashed line at a number, or at the value of the column that it names.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from companion.charts import PANEL, WIDTH, palette
+from companion.datasets.catalogue import DATASETS
+
+OURS, QUOTED = palette.SOURCE
+_LOOKS = {
+    "method": palette.METHOD.named(palette.METHOD_NAMES),
+    "source": palette.SOURCE,
+    "group": palette.GROUP,
+}
+_NARROW = PANEL - 35  # three of these fit the page beside their shared axis
+_HEIGHT = 200
+
+
+def by_category(
+    table: pd.DataFrame,
+    category: str,
+    *,
+    title: str,
+    series: str | None = "method",
+    panel: str | None = "dataset",
+    reference: float | str | None = None,
+    order: Sequence[str] | None = None,
+    looks: palette.Key | None = None,
+    shared: bool = True,
+) -> alt.typing.ChartType:
+    """A row for each `category`, in `order` or the table's. `shared` gives all panels one scale."""
+    rows = _tidy(table, series, panel, reference, category=category)
+    rows["lane"] = rows.groupby(["source", "series"]).ngroup()
+    names = [name for name in order or rows["category"].unique() if name in set(rows["category"])]
+    rows = rows[rows["category"].isin(names)]
+    ruled = alt.Axis(ticks=False, domain=False, grid=True, tickBand="extent", labelLimit=170, labelPadding=6)
+    where = {
+        "y": alt.Y("category:N", title=None, sort=names, scale=alt.Scale(padding=0), axis=ruled),
+        "yOffset": alt.YOffset("lane:O", scale=alt.Scale(type="point", padding=1.2)),
+    }
+    layers = _marks(rows, series, looks, where, axis="x", title=title)
+    height = len(names) * (14 + 7 * rows["lane"].nunique())
+    return _arranged(layers, rows, height=height, free=() if shared else ("x",))
+
+
+def along(
+    table: pd.DataFrame,
+    x: str,
+    *,
+    x_title: str,
+    title: str,
+    series: str | None = "method",
+    panel: str | None = "dataset",
+    reference: float | str | None = None,
+    looks: palette.Key | None = None,
+    shared: bool = True,
+    x_format: str = "",
+) -> alt.typing.ChartType:
+    """Estimates joined by lines over the numeric column `x`. `x_format` is a d3 format, such as "%"."""
+    rows = _tidy(table, series, panel, reference, x=x)
+    where = {"x": _numeric(alt.X, "x", x_title, x_format)}
+    dashes = alt.when(alt.datum.source == QUOTED).then(alt.value(list(palette.DOTTED)))
+    line = (
+        alt.Chart()
+        .mark_line(strokeWidth=1.5)
+        .encode(
+            y="estimate:Q",
+            detail="source:N",
+            strokeDash=dashes.otherwise(alt.value(list(palette.SOLID))),
+            **where,
+            **_colour(rows, series, looks),
+        )
+    )
+    layers = [line, *_marks(rows, series, looks, where, axis="y", title=title)]
+    return _arranged(layers, rows, height=_HEIGHT, free=() if shared else ("y",))
+
+
+def scatter(
+    table: pd.DataFrame,
+    x: str,
+    *,
+    x_title: str,
+    title: str,
+    series: str | None = "method",
+    panel: str | None = "dataset",
+    reference: float | str | None = None,
+    looks: palette.Key | None = None,
+    shared: bool = True,
+    label: str | None = None,
+    fit: bool = False,
+) -> alt.typing.ChartType:
+    """Estimates against the numeric column `x`. `label` names each point, and `fit` adds straight lines."""
+    rows = _tidy(table, series, panel, reference, x=x, **({"category": label} if label else {}))
+    where = {"x": _numeric(alt.X, "x", x_title)}
+    layers = _marks(rows, series, looks, where, axis="y", title=title)
+    if fit:
+        fitted = alt.Chart().transform_regression("x", "estimate", groupby=["series", "source"])
+        line = fitted.mark_line(strokeWidth=1)
+        layers.insert(
+            0, line.encode(y="estimate:Q", detail="source:N", **where, **_colour(rows, series, looks))
+        )
+    return _arranged(layers, rows, height=_HEIGHT, free=() if shared else ("y",))
+
+
+def _tidy(
+    table: pd.DataFrame, series: str | None, panel: str | None, reference: float | str | None, **columns: str
+) -> pd.DataFrame:
+    """Only what is drawn, under fixed names."""
+    table = table.dropna(subset="estimate").reset_index(drop=True)
+    rows = table.reindex(columns=["estimate", "low", "high"]).astype(float)
+    rows["source"] = table.get("source", OURS)
+    rows["series"] = table[series].replace(palette.METHOD_NAMES) if series else ""
+    if reference is not None:
+        rows["reference"] = table[reference] if isinstance(reference, str) else reference
+    if panel:
+        titles = table[panel].replace({name: entry.title for name, entry in DATASETS.items()})
+        ours = rows["source"] != QUOTED
+        absent = ours.any() & ~ours.groupby(titles).transform("any")
+        rows["panel"] = titles.mask(absent, titles + "\n(not run here)")
+    return rows.assign(**{name: table[column] for name, column in columns.items()}).round(5)
+
+
+def _numeric(channel: Any, field: str, title: str, form: str = "") -> Any:
+    axis = alt.Axis(tickCount=4, labelFlush=False, **({"format": form} if form else {}))
+    return channel(f"{field}:Q", title=title, axis=axis, scale=alt.Scale(zero=False, nice=False, padding=10))
+
+
+def _colour(rows: pd.DataFrame, series: str | None, looks: palette.Key | None) -> dict[str, Any]:
+    if not series:
+        return {"color": alt.value(palette.OURS)}
+    return {
+        "color": alt.Color("series:N", title=None, scale=(looks or _LOOKS[series]).colours(rows["series"]))
+    }
+
+
+def _marks(
+    rows: pd.DataFrame, series: str | None, looks: palette.Key | None, where: dict, *, axis: str, title: str
+) -> list[alt.Chart]:
+    """The reference line, the intervals and the points, with the estimate on `axis`."""
+    channel = alt.X if axis == "x" else alt.Y
+    placed = alt.Chart().encode(**where, **_colour(rows, series, looks))
+    bars = placed.transform_filter("isValid(datum.low)").mark_rule(strokeWidth=1.3)
+    tips = [alt.Tooltip(f"{name}:N") for name in ("category", "series", "source") if name in rows]
+    tips += [alt.Tooltip(f"{name}:Q", format=".3f") for name in ("estimate", "low", "high")]
+    style: dict[str, Any] = {axis: _numeric(channel, "estimate", title), "tooltip": tips}
+    points = placed.mark_point(size=45)
+    if series:
+        style["shape"] = alt.Shape("series:N", title=None).scale(
+            (looks or _LOOKS[series]).shapes(rows["series"])
+        )
+    layers = [bars.encode(**{axis: "low:Q", f"{axis}2": "high:Q"})]
+    if series != "source" and (rows["source"] == QUOTED).any():
+        key = alt.Legend(symbolStrokeColor=palette.NEUTRAL, symbolStrokeWidth=1.3, symbolOpacity=1)
+        inside = alt.Scale(domain=[OURS, QUOTED], range=[palette.NEUTRAL, "transparent"])
+        only_a_key = alt.Chart().mark_point(size=45).transform_filter("false")
+        layers.append(
+            only_a_key.encode(
+                **{axis: "estimate:Q"}, fill=alt.Fill("source:N", title=None, scale=inside, legend=key)
+            )
+        )
+        layers.append(placed.mark_point(size=45, filled=False, strokeWidth=1.3).encode(**style))
+        points = points.transform_filter(alt.datum.source != QUOTED)
+    layers.append(points.encode(**style))
+    if "reference" in rows:
+        line = alt.Chart().transform_aggregate(groupby=["reference"], count="count()")
+        layers.insert(0, line.mark_rule(strokeDash=list(palette.DASHED)).encode(**{axis: "reference:Q"}))
+    for layer in layers:  # Vega-Lite would otherwise join the layers' field names into one title
+        layer.encoding[axis] = _numeric(channel, layer.encoding[axis].shorthand.partition(":")[0], title)
+    return layers
+
+
+def _arranged(
+    layers: list[alt.Chart], rows: pd.DataFrame, *, height: int, free: Sequence[str]
+) -> alt.typing.ChartType:
+    chart = alt.layer(*layers, data=rows)
+    if "panel" not in rows:
+        return chart.properties(width=WIDTH - 100, height=height)
+    titles = list(rows["panel"].unique())
+    header = alt.Header(labelExpr="split(datum.value, '\\n')", labelPadding=6, labelBaseline="bottom")
+    width = {1: WIDTH - 100, 2: PANEL + 40, 4: PANEL + 40}.get(len(titles), _NARROW)
+    facet = alt.Facet("panel:N", title=None, sort=titles, header=header)
+    columns = 2 if len(titles) == 4 else min(len(titles), 3)
+    panels = chart.properties(width=width, height=height).facet(facet, columns=columns, spacing=20)
+    return panels.resolve_scale(**dict.fromkeys(free, "independent")).resolve_axis(x="independent")
