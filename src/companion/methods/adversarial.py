@@ -1,28 +1,44 @@
 """A representation that is independent of the group, whatever the label: the primer's constraint.
 
-The primer names no algorithm. This one is our own choice: the confusion loss of Tzeng et al. (2015).
+The primer names no algorithm, so this one is our own choice. Its adversary is a kernel ridge regression,
+solved exactly on every batch, after Sadeghi, Yu and Boddeti (2019). An adversary that learns by gradient
+steps lags behind the encoder, which then hides the group from it and removes nothing.
 """
 
-from torch import Tensor
-from torch.func import functional_call
+import torch
+from torch import Tensor, nn
 
-from companion.methods.adversary import Adversary
 from companion.methods.erm import ERM, Batch, Problem
+
+RIDGE = 1.0
+#: Units are standardised, so that shrinking one hides little. Without a floor, idle units' gradients explode.
+FLOOR = 0.1
 
 
 class Adversarial(ERM):
-    """One adversary learns to guess the group, while the representation learns to leave it undecided."""
+    """The loss rises with the share of the groups' variance that the best adversary can explain."""
 
     def __init__(self, problem: Problem, *, penalty: float) -> None:
         super().__init__(problem)
         self.penalty = penalty
-        self.adversary = Adversary(problem, self.sizes.clone(), "marginal")
+
+    def explained(self, features: Tensor, groups: Tensor) -> Tensor:
+        """That share for each model, less what the adversary would explain of shuffled groups."""
+        rows = features.shape[1]
+        x = features.float() - features.float().mean(1, keepdim=True)
+        x = x * (x.square().mean(1, keepdim=True) + FLOOR).rsqrt()
+        lengths = x.square().sum(2)
+        distances = lengths[:, :, None] + lengths[:, None] - 2 * x @ x.mT
+        kernel = torch.exp(-distances / (distances.mean((1, 2), keepdim=True) + 1))
+        smoother = torch.linalg.solve(kernel + RIDGE * torch.eye(rows, device=x.device), kernel)
+
+        targets = nn.functional.one_hot(groups, self.group_count).float()
+        targets = targets - targets.mean(1, keepdim=True)
+        found = (targets * (smoother @ targets)).sum((1, 2)) / targets.square().sum((1, 2)).clamp(min=1e-6)
+        by_chance = (smoother.diagonal(dim1=1, dim2=2).sum(1) - smoother.sum((1, 2)) / rows) / max(
+            rows - 1, 1
+        )
+        return found - by_chance
 
     def loss(self, batch: Batch) -> Tensor:
-        error = self.adversary.balanced_error(batch.features.detach(), batch.groups)
-        held_still = {name: weight.detach() for name, weight in self.adversary.named_parameters()}
-        guesses = functional_call(self.adversary, held_still, batch.features)
-        present = (self.sizes > 0).float()
-        undecided = present / present.sum(1, keepdim=True)
-        confusion = -(undecided[:, None] * guesses).sum(2).mean(1)
-        return super().loss(batch) + error + self.penalty * confusion
+        return super().loss(batch) + self.penalty * self.explained(batch.features, batch.groups)

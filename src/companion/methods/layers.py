@@ -37,7 +37,7 @@ class StackedLinear(nn.Module):
             return torch.baddbmm(bias[..., None], weight, x.mT).mT
         # Models that see the same rows need only one matrix product between them.
         together = nn.functional.linear(x[0], weight.flatten(0, 1), bias.flatten())
-        return together.unflatten(1, bias.shape).transpose(0, 1)
+        return together.unflatten(1, bias.shape).transpose(0, 1).contiguous()
 
 
 def group_means(values: Tensor, groups: Tensor, count: int) -> tuple[Tensor, Tensor]:

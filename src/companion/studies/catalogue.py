@@ -90,7 +90,12 @@ def weaker(
 def full_size(
     dataset: str = "mnist", *, seeds: int | None = None, size: int = FULL_SIZE, **settings: Any
 ) -> list[RunSpec]:
-    """Figure 12's comparison, on all of MNIST."""
+    """Figure 12's comparison, on all of MNIST.
+
+    It ends at epoch 12, two after the rate first falls. By then it has taken four times the steps of a
+    whole run of the usual size.
+    """
+    settings["epochs"] = settings.get("epochs") or 12
     groupings = ["S", "AY", "YSA", "noisy_AY_0.25", "noisy_AY_0.5"]
     return shortcut(dataset, groupings=groupings, seeds=seeds or 3, size=size, **settings)
 
@@ -122,6 +127,7 @@ def partition_sample(
     from companion.theory.partitions import spread
 
     groupings = spread(count, aligned)
+    settings["epochs"] = settings.get("epochs") or 15
     return shortcut(
         dataset,
         methods=["erm", "resampling"],
@@ -188,14 +194,7 @@ def fair_representations(
     The last weights are tested: the biased validation loss would pick an epoch that still uses the attribute.
     """
     given = {name: value for name, value in settings.items() if value is not None}
-    settings = {"methods": ["erm", "adversarial"], "keep": "last"}
-    if (
-        plan(dataset, design=Disease(attribute=attribute, dial=dial), mode=given.get("mode", "auto"))[
-            0
-        ].recipe.mode
-        == "frozen"
-    ):
-        settings |= {"hidden": HIDDEN_UNITS, "epochs": 15}
+    settings = {"methods": ["erm", "adversarial"], "keep": "last", "hidden": HIDDEN_UNITS, "epochs": 15}
     specs = []
     for mechanism in mechanisms:
         design = Disease(attribute=attribute, dial=dial, size=size, mechanism=mechanism, strength=strength)

@@ -24,7 +24,6 @@ _ONLY_IN = {
     "keep_classifier": ("finetune", "frozen"),
     "augmentation": ("finetune",),
     "micro_batch": ("finetune",),
-    "hidden": ("frozen",),
 }
 
 

@@ -15,6 +15,7 @@ from companion.studies.spec import Run, RunSpec
 # Each worker gets one core, which is faster than sharing all of them and repeats to the last bit.
 _WORKER_ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # large pages for large buffers; ignored elsewhere
     "TOKENIZERS_PARALLELISM": "false",
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # loky would take the loading of torch for a leak
 }

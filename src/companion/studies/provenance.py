@@ -17,6 +17,8 @@ def provenance(table: pd.DataFrame) -> str:
             words for origin, words in _ORIGINS.items() if (runs["origin"] == origin).any()
         )
         model = _MODES[mode].format(backbone.rpartition("/")[2])
+        if mode == "scratch":
+            model += f" for {' or '.join(map(str, sorted(runs['epochs'].unique())))} epochs"
         sentences.append(f"{entry.title}: {model}, {seeds} seed{'s' * (seeds > 1)}, {origins}.")
         if failed := (runs["origin"] == "failed").sum():
             sentences.append(f"{failed} failed, and are left out.")

@@ -13,11 +13,13 @@ from torch import Tensor, nn
 from companion.datasets.draws import Draw
 from companion.methods import method
 from companion.methods.erm import Problem
+from companion.methods.layers import StackedLinear
+from companion.streams import stream
 from companion.theory.groupings import grouping
 from companion.training.cnn import SmallCNN
 from companion.training.digit_inputs import DigitInputs
 from companion.training.embedding import embed
-from companion.training.features import FeatureInputs, hidden_layer
+from companion.training.features import FeatureInputs
 from companion.training.hardware import Hardware
 from companion.training.loop import fit
 from companion.training.recipe import Recipe, Treatment
@@ -62,17 +64,21 @@ class Cohort:
 
     def encoder(self, models: int) -> tuple[nn.Module, int]:
         """A fresh encoder for so many models, and the width of its representation."""
+        base: nn.Module
         if self.recipe.mode == "scratch":
-            return SmallCNN(models, self.seed), SmallCNN.width
-        if self.recipe.mode == "frozen":
+            base, width = SmallCNN(models, self.seed), SmallCNN.width
+        elif self.recipe.mode == "frozen":
             assert isinstance(self.inputs, FeatureInputs)
-            width, units = self.inputs.width, self.recipe.hidden
-            return hidden_layer(models, width, units, self.seed, self.hardware.dtype), units or width
-        from companion.training.backbone_inputs import backbone_for, inputs_for
+            base, width = nn.Identity(), self.inputs.width
+        else:
+            from companion.training.backbone_inputs import backbone_for, inputs_for
 
-        backbone = backbone_for(self.draw, self.recipe, self.hardware)
-        self.inputs = inputs_for(self.draw, backbone)
-        return backbone, backbone.width
+            base = backbone_for(self.draw, self.recipe, self.hardware)
+            self.inputs, width = inputs_for(self.draw, base), base.width
+        if not (units := self.recipe.hidden):
+            return base, width
+        hidden = StackedLinear(models, width, units, stream(self.seed, "hidden"), self.hardware.dtype)
+        return nn.Sequential(base, hidden, nn.ReLU()), units
 
     def groups(self, name: str) -> np.ndarray:
         if name not in self._groups:

@@ -1,13 +1,11 @@
-"""Fixed feature vectors as inputs, and the optional trainable layer above them."""
+"""Fixed feature vectors as inputs."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from companion.methods.layers import StackedLinear
-from companion.streams import stream
 from companion.training.digit_inputs import gathered
 from companion.training.hardware import Hardware
 
@@ -29,9 +27,3 @@ class FeatureInputs:
     def batches(self, orders: list[np.ndarray], epoch: int, batch_size: int) -> list[Iterator[Tensor]]:
         device = self.features.device
         return [gathered(self.features, torch.from_numpy(order).to(device), batch_size) for order in orders]
-
-
-def hidden_layer(models: int, inputs: int, units: int, seed: int, dtype: torch.dtype) -> nn.Module:
-    if not units:
-        return nn.Identity()
-    return nn.Sequential(StackedLinear(models, inputs, units, stream(seed, "hidden"), dtype), nn.ReLU())

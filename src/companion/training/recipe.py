@@ -33,7 +33,7 @@ class Recipe(Settings):
     augmentation: Literal["none", "chexpert", "celeba", "primer"] = "none"
     #: Rows that pass through a backbone at once while gradients accumulate; 0 takes the whole batch.
     micro_batch: int = Field(default=0, ge=0)
-    #: Units of a trainable layer between frozen features and the head; 0 for none.
+    #: Units of a trainable layer between the features and the head; 0 for none.
     hidden: int = Field(default=0, ge=0, le=4096)
     #: `auto` is bfloat16 where the hardware has it.
     precision: Literal["auto", "float32"] = "auto"
