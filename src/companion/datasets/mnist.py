@@ -2,9 +2,11 @@
 
 import gzip
 import socket
+from contextlib import redirect_stderr
 from functools import cache
 from hashlib import md5
 from importlib.metadata import distribution
+from io import StringIO
 from pathlib import Path
 from shutil import copyfile
 from tempfile import TemporaryDirectory
@@ -66,7 +68,7 @@ def _download(target: Path) -> None:
     patience = socket.getdefaulttimeout()
     socket.setdefaulttimeout(20)
     try:
-        with TemporaryDirectory() as scratch:
+        with TemporaryDirectory() as scratch, redirect_stderr(StringIO()):  # its bars would land on the page
             fetched = Path(MNIST(scratch, download=True).raw_folder)
             for name in CHECKSUMS:
                 with atomic(target / name) as partial:

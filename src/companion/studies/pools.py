@@ -1,6 +1,7 @@
 """Where cohorts train: worker processes on this machine, or a Dask cluster. Both run `train_cohort`."""
 
 import os
+import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -8,11 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Thread
 from time import sleep
+from typing import Any
 
 from companion.errors import UserError
+from companion.folders import data_folder
 from companion.studies.spec import Run, RunSpec
 
-# Each worker gets one core, which is faster than sharing all of them and repeats to the last bit.
+# A change in one of these replaces the waiting workers.
+_PASSED_ON = ("COMPANION_CACHE", "COMPANION_DEVICE", "CUDA_VISIBLE_DEVICES")
 _WORKER_ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # large pages for large buffers; ignored elsewhere
@@ -24,7 +28,8 @@ _WORKER_ENVIRONMENT = {
 def train_cohort(specs: list[RunSpec], data: Path, threads: int) -> list[Run]:
     from companion.studies.worker import train
 
-    return train(specs, data, threads or cores())
+    # A cluster's worker may keep its data elsewhere than the machine that asks.
+    return train(specs, data if data.is_dir() else data_folder(), threads or cores())
 
 
 def count_accelerators() -> int:
@@ -47,7 +52,8 @@ class Pool:
 
 
 def _end_with(parent: int) -> None:
-    """A worker whose sweep was killed outright must not train on."""
+    """A worker leaves Ctrl-C to its sweep, and must not train on if that was killed outright."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -58,26 +64,29 @@ def _end_with(parent: int) -> None:
 
 
 @contextmanager
-def local_pool(data: Path, workers: int | None, *, cohorts: int, finetuning: bool) -> Iterator[Pool]:
-    """One worker for each GPU, else for each core. Fine-tuning on a CPU gives one worker every core."""
+def local_pool(data: Path, workers: int | None, *, runs: int, asked: int, finetuning: bool) -> Iterator[Pool]:
+    """One worker for each GPU, else for each core, to train `runs` out of the `asked` of a request.
+
+    Fine-tuning, or a request too small to fill the cores, gives a worker several. That changes the
+    rounding, so it must not depend on how many runs are still missing.
+    """
     from loky import get_reusable_executor
 
-    def executor(size: int):  # type: ignore[no-untyped-def]
+    def executor(size: int) -> Any:
         # Workers stay for a while, so that the next sweep does not wait for torch to load.
-        chosen = {
-            name: value for name, value in os.environ.items() if name.startswith(("COMPANION_", "CUDA_"))
+        environment = _WORKER_ENVIRONMENT | {
+            name: os.environ[name] for name in _PASSED_ON if name in os.environ
         }
-        environment = _WORKER_ENVIRONMENT | chosen
         return get_reusable_executor(
             size, timeout=30, initializer=_end_with, initargs=(os.getpid(),), env=environment
         )
 
-    slots = min(workers or (1 if finetuning else cores()), cohorts)
-    asked = [executor(slots).submit(count_accelerators) for _ in range(slots)]  # all load torch at once
-    if gpus := asked[0].result():
-        slots = min(workers or gpus, cohorts)
-    threads = max(1, cores() // (workers or gpus or 1)) if finetuning else 1
+    slots = min(workers or (1 if finetuning else cores()), runs)
     try:
+        probes = [executor(slots).submit(count_accelerators) for _ in range(slots)]  # all load torch at once
+        if gpus := probes[0].result():
+            slots = min(workers or gpus, runs)
+        threads = max(1, cores() // (workers or gpus or 1) if finetuning else min(4, cores() // asked))
         yield Pool(lambda specs: executor(slots).submit(train_cohort, specs, data, threads), slots, gpus > 0)
     except BaseException:
         executor(slots).shutdown(kill_workers=True)

@@ -45,7 +45,7 @@ def collect(
     if missing := [spec for spec in specs if spec.key not in runs]:
         writable = Store(store_folder(store))
         writable.check_writable()
-        for finished in train(missing, data=data, scheduler=scheduler, workers=workers):
+        for finished in train(missing, data=data, scheduler=scheduler, workers=workers, asked=len(specs)):
             writable.add(finished)
             runs |= {run.spec.key: run for run in finished}
     return [runs[spec.key] for spec in specs]
@@ -57,21 +57,30 @@ def train(
     data: str | Path | None = None,
     scheduler: str | None = None,
     workers: int | None = None,
+    asked: int | None = None,
 ) -> Iterator[list[Run]]:
-    """Train `specs` whether or not a store has them, and yield each cohort's runs as it ends."""
+    """Train `specs` whether or not a store has them, and yield each cohort's runs as it ends.
+
+    `asked` is the size of the whole request, where `specs` are only the runs that it lacks.
+    """
+    from companion.datasets.draws import draw
+
     if workers is not None and (workers < 1 or scheduler):
         raise UserError(
             "workers counts processes on this machine. Give 1 or more, and none with a scheduler."
         )
     specs = list({spec.key: spec for spec in specs}.values())
-    folder = data_folder(data)
+    folder, asked = data_folder(data), asked or len(specs)
+    if not scheduler:  # so that absent or insufficient data is refused before any run starts
+        for first in {(spec.data.dataset, spec.data.design): spec.data for spec in reversed(specs)}.values():
+            draw(first, folder)
     for finetuning in (False, True):
         if not (part := [spec for spec in specs if (spec.recipe.mode == "finetune") == finetuning]):
             continue
         with (
             cluster_pool(scheduler, folder)
             if scheduler
-            else local_pool(folder, workers, cohorts=len(part), finetuning=finetuning)
+            else local_pool(folder, workers, runs=len(part), asked=asked, finetuning=finetuning)
         ) as pool:
             yield from _drain(pool, cohorts(part, pool), all_at_once=bool(scheduler))
 
@@ -99,30 +108,20 @@ def cohorts(specs: Sequence[RunSpec], pool: Pool) -> list[list[RunSpec]]:
 
 def _drain(pool: Pool, waiting: list[list[RunSpec]], *, all_at_once: bool) -> Iterator[list[Run]]:
     specs = [spec for cohort in waiting for spec in cohort]
-    announced = False
+    time = duration(estimates.seconds(specs, pool.slots))
+    notice(f"Training {len(specs):,} run{'s' * (len(specs) > 1)}, which should take about {time}.")
     running: dict[Future[list[Run]], list[RunSpec]] = {}
     retried: set[str] = set()
     with progress("Training", len(specs)) as advance:
         while waiting or running:
             while waiting and (all_at_once or len(running) < pool.slots):
-                running[pool.submit(waiting[0])] = waiting[0]
-                del waiting[0]
-            # Absent data is refused within moments, and then its one line should stand alone.
-            done, _ = wait(running, timeout=None if announced else 2, return_when=FIRST_COMPLETED)
-            for future in done:
-                if isinstance(future.exception(), UserError):
-                    future.result()
-            if not announced:
-                announced = True
-                time = duration(estimates.seconds(specs, pool.slots))
-                notice(
-                    f"Training {len(specs):,} run{'s' * (len(specs) > 1)}, which should take about {time}."
-                )
-            for future in done:
-                cohort = running.pop(future)
-                if (
-                    future.exception() and cohort[0].key not in retried
-                ):  # perhaps it died with another's worker
+                cohort = waiting.pop(0)
+                running[pool.submit(cohort)] = cohort
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                cohort, failure = running.pop(future), future.exception()
+                if isinstance(failure, UserError):
+                    raise UserError(str(failure))
+                if failure and cohort[0].key not in retried:  # perhaps it died with another's worker
                     retried.add(cohort[0].key)
                     waiting.append(cohort)
                     continue

@@ -39,22 +39,31 @@ class Augmentation(NamedTuple):
         mirror, upend = rng.random((2, count)) < 0.5
         return cls.of(mirror, upend, rng.uniform(-15, 15, count), rng.uniform(0.1, 2, count))
 
-    def apply(self, images: Tensor) -> Tensor:
-        """Augment [images, 3, 28, 28] floats. Corners fill with black, and the blur reflects at edges."""
-        grid = (_pixel_centres(images.device) @ self.warp.mT).view(-1, SIDE, SIDE, 2)
-        turned = nn.functional.grid_sample(images, grid, mode="nearest", align_corners=False)
-        across, down = (
-            (taps @ _shifts(taps.shape[1], images.device)).view(-1, SIDE, SIDE)
-            for taps in (self.across, self.down)
-        )
-        rows = (turned.view(-1, 3 * SIDE, SIDE) @ across.mT).view(-1, 3, SIDE, SIDE)
-        return (down @ rows.transpose(1, 2).flatten(2)).view(-1, SIDE, 3, SIDE).transpose(1, 2)
+    def apply(self, images: Tensor, dtype: torch.dtype) -> Tensor:
+        """Turn [images, 3, 28, 28] bytes into normalised, channels-last inputs.
+
+        The turn fills corners with black, and the blur reflects at the edges.
+        """
+        grid = (self.warp.flatten(1) @ _unit_grids(images.device)).view(-1, SIDE, SIDE, 2)
+        turned = nn.functional.grid_sample(images.float(), grid, mode="nearest", align_corners=False)
+        x = _normalised(turned).to(dtype)
+        # Each banded product blurs the last axis and moves it to the front, so two leave channels last.
+        for taps in (self.across, self.down):
+            band = (taps @ _shifts(taps.shape[1], x.device)).to(dtype).view(-1, SIDE, SIDE)
+            x = band @ x.view(-1, 3 * SIDE, SIDE).mT
+        return x.view(-1, SIDE, SIDE, 3)
+
+
+def _normalised(pixels: Tensor) -> Tensor:
+    return pixels.sub_(255 * MEAN).mul_(1 / (255 * SPREAD))
 
 
 @cache
-def _pixel_centres(device: torch.device) -> Tensor:
-    axis = (torch.arange(SIDE, device=device) * 2 + 1) / SIDE - 1
-    return torch.cartesian_prod(axis, axis).flip(1)
+def _unit_grids(device: torch.device) -> Tensor:
+    """For each of a warp's four entries, the sampling grid that it alone would give, flattened."""
+    axis = (torch.arange(SIDE) * 2 + 1) / SIDE - 1
+    centres = torch.cartesian_prod(axis, axis).flip(1)
+    return (centres @ torch.eye(4).view(4, 2, 2).mT).flatten(1).to(device)
 
 
 @cache
@@ -84,12 +93,9 @@ class DigitInputs:
         self.seed, self.dtype = seed, hardware.dtype
         self.chunk = 128 if self.images.is_cpu else 8192
 
-    def _normalised(self, pixels: Tensor) -> Tensor:
-        scaled = pixels.sub_(255 * MEAN).div_(255 * SPREAD).to(self.dtype)
-        return torch.stack(scaled.unbind(1), dim=3)
-
     def plain(self, rows: np.ndarray) -> Tensor:
-        return self._normalised(self.images[torch.from_numpy(rows)].float())[None]
+        planes = _normalised(self.images[torch.from_numpy(rows)].float()).to(self.dtype)
+        return torch.stack(planes.unbind(1), dim=3)[None]
 
     def batches(self, orders: list[np.ndarray], epoch: int, batch_size: int) -> list[Iterator[Tensor]]:
         """An image's k-th appearance in an epoch is augmented once, and serves every run that has one."""
@@ -103,7 +109,7 @@ class DigitInputs:
         ):
             rows, appearance = chunk % count, chunk // count
             augmentation = Augmentation(*(part[(rows + appearance) % count] for part in drawn))
-            out.copy_(self._normalised(augmentation.apply(self.images.index_select(0, rows).float())))
+            out.copy_(augmentation.apply(self.images.index_select(0, rows), self.dtype))
         stacks = (
             torch.from_numpy(places.reshape(wanted.shape)).to(device).split([len(order) for order in orders])
         )

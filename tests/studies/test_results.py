@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+from fairlearn.metrics import MetricFrame
+from sklearn.metrics import accuracy_score, roc_auc_score
+
+from companion.analysis.metrics import best_threshold
+from companion.errors import UserError
+from companion.studies.planning import plan
+from companion.studies.provenance import provenance
+from companion.studies.published import published
+from companion.studies.results import tabulate
+from companion.studies.selection import select, worst_group
+from companion.studies.spec import Run
+from companion.theory.groupings import Grouping
+
+SPECS = plan("mnist5k", methods=["erm", "gdro"], groupings=["AY", "S"])
+
+
+def test_metrics_match_fairlearn_at_the_validation_threshold(invent):
+    runs = [invent(spec) for spec in SPECS]
+    for run, row in zip(runs, tabulate(runs).itertuples(), strict=True):
+        val, test = run.rows[:16], run.rows[16:]
+        predicted = run.scores[16:] > best_threshold(val["y"].to_numpy(), run.scores[None, :16])[0]
+        frame = MetricFrame(
+            metrics=accuracy_score, y_true=test["y"], y_pred=predicted, sensitive_features=test["S"]
+        )
+        expected = (
+            roc_auc_score(test["y"], run.scores[16:]),
+            frame.overall,
+            frame.group_min(),
+            frame.difference(),
+        )
+        assert (row.test_auc, row.test_accuracy, row.test_worst_S, row.test_gap_S) == pytest.approx(expected)
+
+
+def test_constant_predictions_are_flagged(invent):
+    table = tabulate([invent(SPECS[0], lambda rows: np.zeros(40)), invent(SPECS[1])])
+    assert table["constant"].tolist() == [True, False]
+
+
+def test_a_failed_run_has_its_reason_and_no_metrics(invent):
+    table = tabulate([Run(SPECS[0], origin="failed", error="diverged"), invent(SPECS[1])])
+    assert table["test_auc"].isna().tolist() == [True, False]
+    assert table["error"].tolist() == ["diverged", ""]
+    assert "1 failed" in provenance(table)
+    assert "stand in" in provenance(table)
+
+
+def test_each_grouping_selects_on_validation_rows_alone(invent):
+    def wrong_on(cells):
+        def scores(rows):
+            wrong = rows["row"].isin(cells) | (rows["split"] == "test") & (len(cells) == 2)
+            return np.where(rows["y"].astype(bool) ^ wrong, 1.0, -1.0)
+
+        return scores
+
+    # The first misses one whole cell, and every test row. The second misses a row in each of three cells.
+    runs = [invent(SPECS[0], wrong_on([1, 9])), invent(SPECS[1], wrong_on([0, 3, 6]))]
+    chosen = select(runs, ["none", "YSA"])
+    assert chosen[["grouping", "key"]].to_numpy().tolist() == [["none", SPECS[0].key], ["YSA", SPECS[1].key]]
+
+
+def test_selecting_on_the_auc_of_one_class_groups_is_refused(invent):
+    assert 0 <= worst_group([invent(SPECS[0])], "S", metric="auc")[0] <= 1
+    with pytest.raises(UserError, match="one class"):
+        worst_group([invent(SPECS[0])], "AY", metric="auc")
+
+
+def test_gappy_and_text_group_names_give_the_same_groups():
+    rule = Grouping("site", ("site",))
+    numbered, named = (
+        rule.assign(pd.DataFrame({"site": ids}), 0) for ids in ([0, 3, 1, 3], ["a", "z", "b-c", "z"])
+    )
+    assert numbered.tolist() == named.tolist() == [0, 2, 1, 2]
+
+
+def test_published_figures_come_under_our_names():
+    table = published("test_auc", datasets=["mnist"]).set_index(["method", "grouping"])
+    assert table.loc[("erm", "none"), ["estimate", "sd"]].tolist() == [0.792, 0.057]
+    assert ("resampling", "noisy_AY_0.1") in table.index
