@@ -6,16 +6,20 @@ from typing import Any
 
 import pandas as pd
 
+from companion.advice.findings import findings
+from companion.advice.tables import Table
+from companion.advice.trial import READING, plan_trial
 from companion.console import notice
 from companion.datasets.designs import Design, Disease, Separability, Shortcut
 from companion.errors import UserError
 from companion.studies.planning import plan
 from companion.studies.results import results
 from companion.studies.scheduler import forecast, known
+from companion.studies.spec import RunSpec
 
 
 def sweep(
-    dataset: str = "mnist",
+    dataset: Table = "mnist",
     *,
     methods: Sequence[str] | None = None,
     groupings: Sequence[str] | None = None,
@@ -40,7 +44,27 @@ def sweep(
     primer's: predict that attribute, or with a `mechanism` too, predict the label under that bias.
     `settings` go to `companion.studies.planning.plan`: `mode`, `epochs`, `backbone`, a method's options.
     `dry_run` trains nothing, and gives one row: `runs`, `missing`, and the `seconds` they should take here.
+
+    **On your own table**, give a DataFrame or a path as `dataset`, with `label`, `attributes` and one of:
+    `features` (columns, in whose names `*` is anything), `embeddings` (an array or a `.npy` file), `images`
+    (a column of paths, from `image_folder` or beside the table) or `text` (a column). `patient`, `positive`,
+    `bins`, `missing`, `target` and `sheet` are as in `advise`. A column `split` may say train, val or test.
+    ERM and the `top` groupings (3) are trained, and each row of the result is an estimate on the test rows,
+    with its paired `difference` from ERM. Its `attrs` hold `verdict`, `summary` and `notes`.
     """
+    if settings.keys() & {*READING, "target", "top"} or not isinstance(dataset, str):
+        for_data_sets = {"groupings": groupings, "aligned": aligned, "size": size, "attribute": attribute}
+        for_data_sets |= {"dial": dial, "mechanism": mechanism, "strength": strength, "data": data}
+        for name, value in (for_data_sets | {"retrain": retrain or None}).items():
+            if value is not None:
+                raise UserError(f"{name} is for the book's data sets, not for your own table. Leave it out.")
+        if settings.get("label") is None:
+            raise UserError("A sweep on your own table needs a label. Name its column.")
+        trial = plan_trial(dataset, methods=methods, seeds=seeds, **settings)
+        if dry_run:
+            return _forecast(trial.specs, workers, store=store)
+        return findings(trial, trial.train(store=store, scheduler=scheduler, workers=workers))
+
     design = _design(aligned, size, attribute=attribute, dial=dial, mechanism=mechanism, strength=strength)
     if methods is None:
         methods = ["erm"] if attribute else ["erm", "gdro", "resampling"]
@@ -48,17 +72,21 @@ def sweep(
         dataset, methods=methods, groupings=groupings, seeds=seeds, design=design, data=data, **settings
     )
     if dry_run:
-        found = known(specs, store=store, retrain=retrain)
-        missing = [spec for spec in specs if spec.key not in found]
-        return pd.DataFrame(
-            [{"runs": len(specs), "missing": len(missing), "seconds": round(forecast(missing, workers))}]
-        )
+        return _forecast(specs, workers, store=store, retrain=retrain)
     table = results(specs, data=data, store=store, retrain=retrain, scheduler=scheduler, workers=workers)
     if constant := int(table["constant"].sum()) if "constant" in table else 0:
         notice(
             f"{constant} of {len(table)} runs predict one class for all test rows: see the column `constant`."
         )
     return table
+
+
+def _forecast(specs: list[RunSpec], workers: int | None, **where: Any) -> pd.DataFrame:
+    found = known(specs, **where)
+    missing = [spec for spec in specs if spec.key not in found]
+    return pd.DataFrame(
+        [{"runs": len(specs), "missing": len(missing), "seconds": round(forecast(missing, workers))}]
+    )
 
 
 def _design(aligned: Sequence[float] | None, size: int | None, **primer: Any) -> Design:

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from companion.cli import advice, own
 from companion.cli.output import Format, FormatOption, print_table
-from companion.errors import UserError
+from companion.errors import UserError, unknown
 
 Data = Annotated[Path | None, Option(help="The folder of data sets [default: COMPANION_DATA].")]
 Store = Annotated[Path | None, Option(help="The writable run store [default: COMPANION_STORE].")]
@@ -49,7 +50,8 @@ def _settings(assignments: list[str]) -> dict[str, Any]:
 
 
 def sweep(
-    dataset: Annotated[str, Option(help="The data set's name.")] = "mnist",
+    file: own.File = None,
+    dataset: Annotated[str | None, Option(help="The data set's name [default: mnist].")] = None,
     methods: Annotated[str | None, Option(help="Comma-separated [default: erm,gdro,resampling].")] = None,
     groupings: Annotated[
         str | None, Option(help="Comma-separated [default: the paper's for each method].")
@@ -92,8 +94,32 @@ def sweep(
         bool, Option("--dry-run", help="Say how many runs are missing, and how long they should take.")
     ] = False,
     style: FormatOption = Format.table,
+    label: own.Label = None,
+    attributes: own.Attributes = None,
+    features: own.Features = None,
+    embeddings: own.Embeddings = None,
+    images: own.Images = None,
+    image_folder: own.ImageFolder = None,
+    text: own.Text = None,
+    split: own.Split = None,
+    top: own.Top = None,
+    target: own.Target = None,
+    missing: own.Missing = None,
+    patient: advice.Patient = None,
+    positive: advice.Positive = None,
+    bins: advice.BinsOption = None,
+    sheet: advice.Sheet = None,
+    report: advice.Report = None,
 ) -> None:
-    """Train methods on groupings over seeds, and print each run's metrics."""
+    """Train methods on groupings over seeds: on a data set, or on your own FILE to try the advice."""
+    mine: dict[str, Any] = {"label": label, "attributes": attributes, "split": split, "top": top}
+    mine |= {"features": features, "embeddings": embeddings, "images": images, "text": text}
+    mine |= {"image_folder": image_folder, "target": target, "missing": missing, "patient": patient}
+    mine |= {"positive": positive, "bins": bins, "sheet": sheet}
+    table_options = own.checked(file, dataset, report, **mine)
+    if dry_run and report:
+        raise UserError("--dry-run trains nothing, so there is nothing to --report. Give one of them.")
+
     from companion import sweeping
 
     arguments = {
@@ -112,9 +138,13 @@ def sweep(
     }
     where = {"data": data, "store": store, "retrain": retrain, "scheduler": scheduler, "workers": workers}
     settings = _settings(setting or [])
-    if clash := settings.keys() & {"dataset", "dry_run", "design", *arguments, *where}:
+    if clash := settings.keys() & {"dataset", "dry_run", "design", "identity", *arguments, *where, *mine}:
         raise UserError(f"{min(clash)} is not a setting. Give it as an option of its own: see --help.")
-    table = sweeping.sweep(dataset, dry_run=dry_run, **arguments, **where, **settings)  # type: ignore[arg-type]
+    settings |= table_options | arguments | where
+    table = sweeping.sweep(file or ("mnist" if dataset is None else dataset), dry_run=dry_run, **settings)
+    if file and not dry_run:
+        own.show(table, file, report, style)
+        raise typer.Exit(int(table.attrs["failed"] > 0))
     failed = not dry_run and (table["origin"] == "failed").any()
     if style is Format.table and not dry_run:
         table = table.filter([*_SHOWN, "origin", *(["error"] if failed else [])])
@@ -146,8 +176,17 @@ def record(
     style: FormatOption = Format.table,
 ) -> None:
     """For the book's maintainers: train its studies, and pack them into book/recorded."""
+    import pandas as pd
+
+    from companion.advice import walkthrough
     from companion.studies import recording
 
-    print_table(
-        recording.record(studies or recording.STUDIES, data=data, store=store, scheduler=scheduler), style
-    )
+    every = [*recording.STUDIES, "your_data"]
+    for name in set(studies or ()) - set(every):
+        raise unknown("study", name, every)
+    where: dict[str, Any] = {"data": data, "store": store, "scheduler": scheduler}
+    asked = studies or every
+    tables = [walkthrough.record(**where)] if "your_data" in asked else []
+    if of_runs := [name for name in asked if name != "your_data"]:
+        tables.insert(0, recording.record(of_runs, **where))
+    print_table(pd.concat(tables), style)

@@ -22,7 +22,7 @@ class Dataset:
 
     name: str
     title: str
-    modality: Literal["digits", "image", "text"]
+    modality: Literal["digits", "image", "text", "features"]
     #: The file with `load` and `fingerprint`; "file:form" means its `load_form` and `fingerprint_form`.
     module: str
     #: Y = 1, in words.

@@ -58,12 +58,25 @@ class Disease(Design):
     strength: float = Field(default=0.0, ge=0, le=1)
 
 
+class Own(Design):
+    """The reader's table, whose labels, attributes, patients and splits have the hash `table`.
+
+    With an `attribute`, the task is to tell its `levels` from the rest. `size` counts the training rows.
+    """
+
+    kind: Literal["own"]
+    table: str
+    size: int
+    attribute: str = ""
+    levels: tuple[int, ...] = ()
+
+
 class DataSpec(Settings):
     """Everything that fixes a run's rows. Runs that share one are paired."""
 
     dataset: str
     identity: str
-    design: Shortcut | Separability | Disease = Field(discriminator="kind")
+    design: Shortcut | Separability | Disease | Own = Field(discriminator="kind")
     seed: int = Field(ge=0)
 
     @cached_property

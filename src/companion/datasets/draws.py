@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from companion.datasets import catalogue, digits, mnist
-from companion.datasets.designs import DataSpec, Disease, Separability, Shortcut
+from companion.datasets import catalogue, digits, mnist, own
+from companion.datasets.designs import DataSpec, Disease, Own, Separability, Shortcut
 from companion.datasets.mechanisms import degrade_images, degrade_text, inject
 from companion.datasets.sampling import SPLITS, patient_splits, scaled_sizes, shortcut_splits
 from companion.errors import UserError
@@ -20,13 +20,15 @@ class Draw:
     """`rows` holds the training rows, then validation, then test.
 
     Its columns are `split`, `row` (the position in the source), the label `y` and the attributes.
-    Real data adds `patient`, and `text` or `path` and `member`. Digits come as `pixels`.
+    Real data adds `patient`, and `text` or `path` and `member`. Digits come as `pixels`,
+    and a reader's ready-made vectors as `features`.
     """
 
     spec: DataSpec
     rows: pd.DataFrame
     pixels: np.ndarray | None = None
     source: pd.DataFrame | None = None
+    features: np.ndarray | None = None
 
     def positions(self, *splits: str) -> np.ndarray:
         return np.flatnonzero(self.rows["split"].isin(splits))
@@ -46,6 +48,10 @@ STORED_COLUMNS = ("split", "row", "y", "A", "S", "A_granular", "S_granular")
 
 def draw(spec: DataSpec, folder: Path) -> Draw:
     """Take the rows of `spec` from the data sets in `folder`."""
+    if isinstance(spec.design, Own):
+        table, features = own.unstaged(folder)
+        rows = own.seeded_rows(table, spec.design, spec.seed)
+        return Draw(spec, rows, source=table, features=None if features is None else features[rows["row"]])
     entry = catalogue.dataset(spec.dataset)
     made = _digits(spec, entry, folder) if entry.modality == "digits" else _real(spec, entry, folder)
     for split in SPLITS:
@@ -59,6 +65,7 @@ def draw(spec: DataSpec, folder: Path) -> Draw:
 def _digits(spec: DataSpec, entry: catalogue.Dataset, folder: Path) -> Draw:
     assert entry.sizes
     design, seed = spec.design, spec.seed
+    assert not isinstance(design, Own)
     source = mnist.official(folder) if entry.name == "mnist" else mnist.embedded()
     rows = digits.choose(
         source, train=design.size or entry.sizes[0], least_test=entry.sizes[2], rng=stream(seed, "rows")
@@ -89,6 +96,7 @@ def _source(name: str, folder: Path, identity: str) -> pd.DataFrame:
 
 def _real(spec: DataSpec, entry: catalogue.Dataset, folder: Path) -> Draw:
     design, rng = spec.design, stream(spec.seed, "rows")
+    assert not isinstance(design, Own)
     source = _source(entry.name, folder, spec.identity)
     if isinstance(design, Shortcut):
         assert entry.shortcut and entry.sizes

@@ -18,7 +18,7 @@ _START_UP = 4
 
 
 def _rows_seen(spec: RunSpec, epochs: int) -> int:
-    sizes = dataset(spec.data.dataset).sizes
+    sizes = None if spec.data.design.size else dataset(spec.data.dataset).sizes
     return epochs * (spec.data.design.size or (sizes[0] if sizes else _UNKNOWN_SIZE))
 
 

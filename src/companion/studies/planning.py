@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from companion.datasets import catalogue
-from companion.datasets.designs import DataSpec, Design, Shortcut
+from companion.datasets.designs import DataSpec, Design, Own, Shortcut
 from companion.errors import UserError, unknown
 from companion.folders import data_folder
 from companion.methods import MethodInfo, Option, method
@@ -28,7 +28,7 @@ _ONLY_IN = {
 
 
 def plan(
-    dataset: str,
+    dataset: str | catalogue.Dataset,
     *,
     methods: Sequence[str] = ("erm",),
     groupings: Sequence[str] | None = None,
@@ -37,6 +37,7 @@ def plan(
     selection: str | None = None,
     mode: str = "auto",
     data: str | Path | None = None,
+    identity: str | None = None,
     **settings: Any,
 ) -> list[RunSpec]:
     """One run for each seed, method and grouping. ERM and JTT train on no groups, so once a seed.
@@ -46,11 +47,13 @@ def plan(
     validation loss picks the checkpoint: by default gDRO's own, and none for the other methods.
     `mode="auto"` is the CNN for digits and frozen features otherwise. `settings` are fields of `Recipe`
     or the methods' options; None leaves one at its preset.
+    A reader's table is in no catalogue, so it brings its own entry and `identity`.
 
     >>> [str(run) for run in plan("mnist5k", methods=["erm", "gdro"], groupings=["ay"], epochs=5)]
     ['mnist5k erm on none, seed 0', 'mnist5k gdro on AY, seed 0']
     """
-    entry, design = catalogue.dataset(dataset), design or Shortcut()
+    entry = catalogue.dataset(dataset) if isinstance(dataset, str) else dataset
+    design = design or Shortcut()
     _check_design(entry, design)
     if entry.sizes and design.size == entry.sizes[0] and isinstance(design, Shortcut):
         design = design.model_copy(update={"size": None})  # the same runs, so the same keys
@@ -81,7 +84,11 @@ def plan(
             )
             treatments.append(fields | {"grouping": name, "selection": chooser})
 
-    identity = catalogue.identity(entry.name, data_folder(data))
+    identity = (
+        identity
+        if identity and isinstance(design, Own)
+        else catalogue.identity(entry.name, data_folder(data))
+    )
     draws = [
         DataSpec(dataset=entry.name, identity=identity, design=design, seed=seed) for seed in _seeds(seeds)
     ]
@@ -99,6 +106,8 @@ def _seeds(seeds: int | Iterable[int]) -> list[int]:
 
 
 def _check_design(entry: catalogue.Dataset, design: Design) -> None:
+    if isinstance(design, Own):
+        return
     if isinstance(design, Shortcut):
         if not entry.shortcut:
             able = ", ".join(name for name, other in catalogue.DATASETS.items() if other.shortcut)
@@ -118,6 +127,8 @@ def _check_design(entry: catalogue.Dataset, design: Design) -> None:
 
 def _grouping(entry: catalogue.Dataset, design: Design, name: str) -> str:
     rule = grouping(name)
+    if isinstance(design, Own):
+        return rule.name
     columns = {"y", "A", "S"} if isinstance(design, Shortcut) else {"y", "A"}
     if isinstance(design, Shortcut) and entry.modality == "text":
         columns |= {"A_granular", "S_granular"}
@@ -155,6 +166,8 @@ def _recipe(
         raise unknown("mode", mode, MODES)
     if mode == "auto":
         mode = "scratch" if entry.modality == "digits" else "frozen"
+    if entry.modality == "features" and (idle := settings.keys() & _ONLY_IN or {mode} - {"frozen"}):
+        raise UserError(f"{min(idle)} needs a backbone, and ready-made features have none. Leave it out.")
     for name in settings:
         if name not in Recipe.model_fields:
             raise unknown(

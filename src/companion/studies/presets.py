@@ -40,6 +40,8 @@ def preset(entry: Dataset, design: Design, mode: str) -> dict[str, Any]:
     fields: dict[str, Any] = {"mode": mode}
     if mode == "scratch":
         return fields | (_CNN if isinstance(design, Shortcut) else _DIAL)
+    if entry.modality == "features":
+        return fields | _CNN
     if entry.modality == "text":
         return fields | {"backbone": "google-bert/bert-base-uncased"} | (_CNN if mode == "frozen" else _TEXT)
     fields["backbone"] = _BACKBONES.get(entry.name, "resnet18.tv_in1k")

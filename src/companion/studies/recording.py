@@ -17,6 +17,13 @@ LARGEST = 20_000_000  # bytes
 STUDIES = (*RECORDED, "every_grouping")
 
 
+def check_checkout() -> None:
+    if not (book_root() / "pyproject.toml").is_file():
+        raise UserError(
+            "Recording writes into the book's sources. Run it from a checkout, not an installed wheel."
+        )
+
+
 def record(
     studies: Sequence[str] = STUDIES,
     *,
@@ -28,10 +35,7 @@ def record(
 
     Recorded runs that no study of the catalogue asks for any longer are dropped.
     """
-    if not (book_root() / "pyproject.toml").is_file():
-        raise UserError(
-            "Recording writes into the book's sources. Run it from a checkout, not an installed wheel."
-        )
+    check_checkout()
     for name in studies:
         if name not in STUDIES:
             raise unknown("study", name, STUDIES)

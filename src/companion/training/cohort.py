@@ -55,6 +55,8 @@ class Cohort:
         self.inputs: Inputs
         self._groups: dict[str, np.ndarray] = {}
         self._erm_logits: dict[int, np.ndarray] = {}
+        if features is None and draw.features is not None:
+            features = torch.from_numpy(draw.features)
         if recipe.mode == "frozen":
             features = embed(draw, recipe, hardware) if features is None else features
             self.inputs = FeatureInputs(features, self.training, hardware)

@@ -1,0 +1,165 @@
+"""`sweep` on a user's table: try the advice, by training ERM and the top groupings."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from companion.advice.columns import MISSING_LEVEL, Column
+from companion.advice.counts import Candidate
+from companion.advice.matching import Matching, match
+from companion.advice.ranking import Advice, rank
+from companion.advice.splitting import FEWEST, Divided, divide, rarer_class, subset
+from companion.advice.tables import Table
+from companion.advice.targets import read_target
+from companion.datasets import own
+from companion.datasets.catalogue import Dataset
+from companion.datasets.designs import Own
+from companion.errors import UserError
+from companion.methods import MethodInfo, method
+from companion.studies.planning import plan
+from companion.studies.presets import HIDDEN_UNITS
+from companion.studies.scheduler import collect, known
+from companion.studies.spec import Run, RunSpec
+from companion.theory.groupings import columns_name
+
+#: The options that say how to read a table. All others are settings of the training.
+READING = (
+    *("label", "attributes", "features", "embeddings", "images", "image_folder", "text", "split"),
+    *("patient", "positive", "bins", "missing", "sheet"),
+)
+MOST_GROUPINGS = 50
+#: The commonest levels of an attribute, each of which a model tries to tell from the rest.
+SEPARATED_LEVELS = 3
+_BACKBONE_WIDTH = 512
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Everything that is settled before any training."""
+
+    table: Divided
+    #: The ranking, from the training rows alone.
+    advice: Advice
+    matching: Matching
+    #: By method and grouping, ERM first and then as ranked: a run for each seed.
+    arms: dict[tuple[str, str], list[RunSpec]]
+    #: By attribute and group: the run that tells that group from the rest.
+    separators: dict[tuple[str, str], RunSpec]
+
+    @property
+    def specs(self) -> list[RunSpec]:
+        return [*(spec for specs in self.arms.values() for spec in specs), *self.separators.values()]
+
+    def train(self, *, store: Any = None, **where: Any) -> dict[str, Run]:
+        """Every run by its key, from the store or trained now. Keywords go to `collect`."""
+        runs = known(self.specs, store=store)
+        if missing := [spec for spec in self.specs if spec.key not in runs]:
+            seen = self.table.inputs
+            values = seen.values[self.table.cohort.rows.index]
+            column = {"image": {"path": values}, "text": {"text": values}}.get(seen.modality, {})
+            with own.staged(self.table.coded.assign(**column), None if column else values) as folder:
+                runs |= {run.spec.key: run for run in collect(missing, data=folder, store=store, **where)}
+        return runs
+
+
+def plan_trial(
+    source: Table,
+    *,
+    target: Table | None = None,
+    top: int = 3,
+    methods: Sequence[str] | None = None,
+    seeds: int | Iterable[int] = 3,
+    **options: Any,
+) -> Trial:
+    """Read a table, rank its groupings and specify the runs. The options are those of `sweep`."""
+    if not 1 <= top <= MOST_GROUPINGS:
+        raise UserError(f"--top is how many groupings to try. Give a number from 1 to {MOST_GROUPINGS}.")
+    infos = [method(name) for name in ("erm", *(("gdro", "resampling") if methods is None else methods))]
+    options = {name: value for name, value in options.items() if value is not None}
+    if "selection" in options:
+        raise UserError("selection is for the book's data sets, not for your own table. Leave it out.")
+    table = divide(source, **{name: options.pop(name) for name in READING if name in options})
+    cohort, training = table.cohort, subset(table.cohort, table.rows("train"))
+    goal = read_target(target, cohort)
+    for name, column in cohort.attributes.items() if goal else ():
+        if unseen := set(column.levels) - set(training.attributes[name].levels):
+            raise UserError(f"No training row has {name} = {min(unseen)}. Merge that level with another.")
+    advice = rank(training, target=target)
+    matching = match(cohort, table.rows("test"), goal, advice.chosen.attributes if advice.chosen else ())
+
+    identity = table.inputs.identity(cohort.rows.index.to_numpy())
+    modality = table.inputs.modality
+    entry = Dataset(
+        name=f"your {'images' if modality == 'image' else modality}",
+        modality=modality,
+        attributes={},
+        **dict.fromkeys(("title", "module", "label", "credit", "licence"), ""),  # type: ignore[arg-type]
+    )
+    codes = table.coded.assign(split=table.coded["split"].map(list(FEWEST).index))
+    content = sha256(np.ascontiguousarray(codes, dtype="<i8").data).hexdigest()[:24]
+    design = Own(table=content, size=int(table.rows("train").sum()))
+    by_method = {name: options.pop(name) for name in list(options) if any(name in i.options for i in infos)}
+    shared = _suited(table, infos, options) | options | {"identity": identity}
+    seeds = seeds if isinstance(seeds, int) else list(seeds)
+
+    arms = {}
+    for candidate, info in product(advice.candidates[:top], infos):
+        settings = shared | {name: value for name, value in by_method.items() if name in info.options}
+        # A head or an adversary for each group needs both classes in that group.
+        chosen = candidate if "AY" in info.groupings else Candidate(candidate.attributes, with_label=False)
+        name, groupings = "none", None
+        if info.groupings:
+            name, groupings = (
+                chosen.name(cohort),
+                [columns_name(list(map(table.column, chosen.columns(cohort))))],
+            )
+        if name:
+            arms[info.name, name] = plan(
+                entry, methods=[info.name], groupings=groupings, seeds=seeds, design=design, **settings
+            )
+    if not arms["erm", "none"]:
+        raise UserError("No seed is named. Give one or more.")
+    separators = {}
+    for name, column in cohort.attributes.items():
+        for group, levels in _halves(column, table.rows("train")).items():
+            halved = Own(**dict(design, attribute=table.column(name), levels=levels))
+            if _can_learn(own.seeded_rows(table.coded, halved, 0)):
+                separators[name, group] = plan(entry, design=halved, **shared)[0]
+    return Trial(table, advice, matching, arms, separators)
+
+
+def _suited(table: Divided, infos: list[MethodInfo], given: dict[str, Any]) -> dict[str, Any]:
+    """Settings for heads on fixed features, which the presets choose for thousands of rows and features."""
+    if given.get("mode") == "finetune":
+        return {}
+    hidden = HIDDEN_UNITS * any(info.adversarial for info in infos)  # for ERM too, so that the runs pair
+    values = table.inputs.values
+    width = max(values.shape[1] if values.ndim == 2 else _BACKBONE_WIDTH, hidden)
+    # Adam moves a weight by about the rate a step. In the first ten epochs, it must be able to go several
+    # times as far as its starting size of 1 / √width.
+    steps = 10 * np.ceil(table.rows("train").sum() / 128)
+    rate = np.clip(12 / np.sqrt(width) / steps, 1e-3, 0.1)
+    return {"learning_rate": float(f"{rate:.0e}"), "hidden": hidden}
+
+
+def _halves(column: Column, training: np.ndarray) -> dict[str, tuple[int, ...]]:
+    """The levels to tell from the rest: the upper half of a measurement, or each of the commonest."""
+    counts = np.bincount(column.codes[training], minlength=len(column.levels))
+    known_levels = len(column.levels) - (MISSING_LEVEL in column.levels)
+    if column.cuts and known_levels > 1:
+        first = 1 + int(abs(counts.cumsum()[: known_levels - 1] - counts.sum() / 2).argmin())
+        return {f"{column.levels[first].split()[0]} and over": tuple(range(first, known_levels))}
+    commonest = np.argsort(-counts, kind="stable")[: 1 if len(counts) == 2 else SEPARATED_LEVELS]
+    return {column.levels[level]: (level,) for level in commonest.tolist()}
+
+
+def _can_learn(rows: pd.DataFrame) -> bool:
+    return all(
+        rarer_class(here["y"].to_numpy(), here["patient"].to_numpy()) >= FEWEST[str(split)]
+        for split, here in rows.groupby("split")
+    )

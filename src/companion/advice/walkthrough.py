@@ -1,0 +1,163 @@
+"""The three steps of the chapter `your_data`, on a reader's table or on HAM10000.
+
+HAM10000's results ship with the book as summary tables: estimates for groups, and no row of the data.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from companion.advice.auditing import audit
+from companion.advice.findings import ERM, findings, tested
+from companion.advice.trial import Trial, plan_trial
+from companion.advice.wording import FEW_ROWS
+from companion.datasets import catalogue
+from companion.datasets.designs import Separability
+from companion.errors import UserError
+from companion.folders import data_folder
+from companion.settings import digest
+from companion.studies.planning import plan
+from companion.studies.recording import check_checkout
+from companion.studies.scheduler import uses_recorded
+from companion.studies.spec import PROTOCOL, Run
+from companion.studies.store import recorded
+
+HAM10000: dict[str, Any] = {
+    "label": "dx",
+    "positive": ["mel", "bcc", "akiec"],
+    "attributes": ["age", "sex", "localization"],
+    "patient": "lesion_id",
+    "missing": "drop",
+}
+SEEDS = 5
+_FIXED = ("features", "embeddings", "images", "image_folder", "text", "backbone")
+_SCORE = "ERM's score"
+
+
+class Walkthrough:
+    """Takes the options of `sweep`, of which an empty one is left out. With no `file` it is HAM10000.
+
+    Each step returns a table whose `attrs["source"]` says where its numbers come from.
+    """
+
+    def __init__(
+        self,
+        file: str = "",
+        *,
+        seeds: int = 0,
+        data: str | Path | None = None,
+        where: dict[str, Any] | None = None,
+        **options: Any,
+    ) -> None:
+        given = {name: value for name, value in options.items() if value}
+        if file and not {"label", "attributes"} <= given.keys():
+            raise UserError("Your own file needs the parameters label and attributes. Give both.")
+        if not file and (stray := [name for name in _FIXED if name in given]):
+            raise UserError(
+                f"The parameter {stray[0]} is for your own table. Give file too, or leave it out."
+            )
+        self.file, self.seeds, self.data, self.where = file, seeds or SEEDS, data_folder(data), where or {}
+        self.options = given if file else HAM10000 | given
+
+    def advise(self) -> pd.DataFrame:
+        """What `advise` says of the training rows."""
+        return self._step("advise", self._ranking)
+
+    def audit(self) -> pd.DataFrame:
+        """What `audit` says of the first seed's ERM model, on the test rows. Tiny groups are left out."""
+        return self._step("audit", self._gaps)
+
+    def sweep(self) -> pd.DataFrame:
+        """What `sweep` says."""
+        return self._step("sweep", lambda: findings(self._trial, self._runs))
+
+    def key(self, step: str) -> str:
+        seeds = self.seeds if step == "sweep" else None
+        return digest([PROTOCOL, "your_data", step, self._identity, self.options, seeds])
+
+    def _step(self, step: str, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        entry = catalogue.dataset("ham10000")
+        table = recorded().table(self.key(step)) if not self.file and uses_recorded(False) else None
+        origin = "Computed here" if table is None else "Recorded"
+        table = compute() if table is None else table.drop(columns="origin")
+        source = f"{origin}, from {Path(self.file).name or f'HAM10000, by {entry.credit}'}."
+        if not self.file and step != "advise":
+            copy = entry.recorded_copy if self._identity == entry.recorded_identity else ""
+            source += f" Linear heads on frozen ResNet-18. {copy}"
+        table.attrs["source"] = source.strip()
+        return table
+
+    @cached_property
+    def _identity(self) -> str:
+        return catalogue.identity("ham10000", self.data)
+
+    @cached_property
+    def _trial(self) -> Trial:
+        if self.file:
+            return plan_trial(self.file, seeds=self.seeds, **self.options)
+        metadata, embeddings = _ham10000(self.data)
+        return plan_trial(metadata, embeddings=embeddings, seeds=self.seeds, **self.options)
+
+    @cached_property
+    def _runs(self) -> dict[str, Run]:
+        return self._trial.train(**self.where)
+
+    def _ranking(self) -> pd.DataFrame:
+        ranking = self._trial.advice.groupings.drop(columns="attributes")
+        ranking.attrs = self._trial.advice.summary()
+        return ranking
+
+    def _gaps(self) -> pd.DataFrame:
+        cohort, test = self._trial.table.cohort, self._trial.table.rows("test")
+        if (run := self._runs[self._trial.arms[ERM][0].key]).error:
+            raise UserError(f"ERM failed ({run.error}), so there is nothing to audit. Check the inputs.")
+        scores, threshold = tested(run)
+        label = cohort.label.name
+        gaps = audit(
+            cohort.rows[test].assign(**{label: cohort.label.codes[test], _SCORE: scores}),
+            label=label,
+            score=_SCORE,
+            attributes=list(cohort.attributes),
+            patient=self.options.get("patient"),
+            threshold=float(np.nextafter(threshold, np.inf)),  # an audit flags a score that equals it
+            bins={name: column.cuts or 0 for name, column in cohort.attributes.items()},
+            missing="keep",
+        )
+        sizes = gaps[gaps["metric"] == "auc"].set_index(["attribute", "group"])["n"]
+        tiny = pd.MultiIndex.from_frame(gaps[["attribute", "group"]]).isin(sizes.index[sizes < FEW_ROWS])
+        return gaps[~tiny].reset_index(drop=True)
+
+
+def _ham10000(folder: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    """The publisher's metadata, and the frozen features that the other chapters use, where age is known."""
+    from companion.datasets.draws import draw
+    from companion.datasets.ham10000 import LAYOUT
+
+    spec = plan("ham10000", design=Separability(attribute="age"), data=folder)[0]
+    drawn, file = draw(spec.data, folder), LAYOUT.find(folder).tables["metadata"]
+    with file.open() as stream:
+        metadata = pd.read_csv(stream, sep="\t" if ".tab" in Path(file.name).suffixes else ",", dtype=str)
+
+    from companion.training import embedding, hardware
+
+    features = embedding.embed(drawn, spec.recipe, hardware.choose()).numpy()
+    return metadata, pd.DataFrame(features, drawn.rows["id"]).reindex(metadata["image_id"]).to_numpy()
+
+
+def record(*, data: str | Path | None = None, **where: Any) -> pd.DataFrame:
+    """Add the tables that the chapter lacks to `book/recorded`, for each number of seeds up to its own."""
+    check_checkout()
+    keys = set()
+    for seeds in range(SEEDS, 0, -1):
+        walk = Walkthrough(seeds=seeds, data=data, where=where)
+        for step in (walk.advise, walk.audit, walk.sweep):
+            keys.add(key := walk.key(step.__name__))
+            if recorded().table(key) is None:
+                if (table := step()).attrs.get("failed"):
+                    raise UserError("A run on HAM10000 failed, so it was not recorded. Mend that first.")
+                recorded().add_table(key, table)
+    return pd.DataFrame([{"study": "your_data (tables)", "runs": len(keys), "recorded": len(keys)}])
