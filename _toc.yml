@@ -22,15 +22,15 @@ parts:
     chapters:
       - file: book/mechanisms
       - file: book/no_fair_lunch
-      # - file: book/separability
-      # - file: book/underdiagnosis
+      - file: book/separability
+      - file: book/underdiagnosis
       - file: book/futility
-      # - file: book/fair_representations
-      # - file: book/guide
+      - file: book/fair_representations
+      - file: book/guide
   - caption: Your turn
     chapters:
       - file: book/explorer
-      # - file: book/your_data
+      - file: book/your_data
   - caption: Reference
     chapters:
       # - file: book/claims

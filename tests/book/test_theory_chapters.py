@@ -38,7 +38,8 @@ def test_there_is_a_fair_lunch_when_few_cases_are_missed(read):
 
 
 def test_futility_under_another_mechanism(read):
-    prose, _ = read("futility", mechanism="prevalence", unfair_strength=0.9)
+    tiny = {"dataset": "mnist5k", "dials": [0.9], "seeds": 1, "size": 128, "epochs": 1}
+    prose, _ = read("futility", mechanism="prevalence", unfair_strength=0.9, **tiny)
     everything = information(graph_model(primer_graph("unbiased")), ["Y"], ["X_Z"])
     assert "only the one that merges all images leaks nothing" in prose
     assert f"On unbiased test data it loses {everything:.4f} nats, or 100%" in prose

@@ -63,7 +63,7 @@ _grouping = known_to("companion.theory.groupings", "grouping")
 
 #: The range of each parameter, by name: a name means the same in every chapter.
 RULES: dict[str, Rule] = {
-    "dataset": _dataset,
+    "dataset": lambda name: "all" if name.casefold() == "all" else _dataset(name),
     "datasets": each(_dataset),
     "method": _method,
     "methods": each(_method),
@@ -74,6 +74,10 @@ RULES: dict[str, Rule] = {
     "epochs": between(0, 10_000),  # 0 is the data set's default, as for size
     "size": between(0, 10_000_000),
     "aligned": _rates,
+    "weaker_aligned": _rates,
+    "larger_size": between(0, 10_000_000),
+    "margin": between(0.0001, 1),
+    "sampled_partitions": between(10, 4140),
     "noise": between(0, 1),
     "noise_levels": each(between(0, 1)),
     "mode": one_of("auto", "finetune", "frozen"),
@@ -82,6 +86,9 @@ RULES: dict[str, Rule] = {
     "unfair_strength": between(0.01, 1),
     "simulated_rows": between(100, 10**9),
     "missed": between(0, 1),
+    "attribute": str.casefold,  # checked against the data set when the runs are planned
+    "dials": each(between(0.5, 0.9999)),
+    "strength": between(0.01, 1),
 }
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
