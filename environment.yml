@@ -31,9 +31,9 @@ dependencies:
   - scikit-learn>=1.5
   - scipy>=1.13
   - statsmodels>=0.14
-  - timm>=1.0
-  - pytorch-cpu>=2.9
-  - torchvision>=0.24
+  - timm>=1.0.20
+  - pytorch-cpu>=2.13
+  - torchvision>=0.28
   - transformers>=5
   - typer>=0.12
   - vl-convert-python>=1.9,<2

@@ -1,8 +1,9 @@
 """The base of every specification: immutable, checked, and named by a hash of its content."""
 
 import json
+from collections.abc import Mapping
 from hashlib import sha256
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -33,6 +34,11 @@ class Settings(BaseModel):
             if first["type"] == "extra_forbidden":
                 raise unknown("setting", name, type(self).model_fields) from None
             raise UserError(f"{name} cannot be {first['input']!r}: {first['msg'].lower()}.") from None
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """A checked copy. Pydantic's own would carry over a key cached before the change."""
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return type(self)(**fields | dict(update or {}))
 
     def described(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)

@@ -55,6 +55,11 @@ def test_every_setting_changes_the_key():
     assert len({plan("mnist5k", **usual)[0].key, plan("mnist", **usual)[0].key, *keys}) == len(changes) + 2
 
 
+def test_a_changed_copy_has_its_own_key():
+    (spec,) = plan("mnist", methods=["resampling"], groupings=["AY"])
+    assert spec.key != spec.model_copy(update={"grouping": "S"}).key
+
+
 def test_a_changed_backbone_folder_changes_the_key(tmp_path):
     keys = set()
     for weights in (b"one", b"two"):

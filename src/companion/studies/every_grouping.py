@@ -56,7 +56,7 @@ def every_grouping(
     if missing := {spec.data.key: spec for spec in wanted if spec.key not in tables}:
         writable.check_writable()
         names = partitions(aligned)["grouping"]
-        specs = [RunSpec(**dict(spec, grouping=name)) for spec in missing.values() for name in names]
+        specs = [spec.model_copy(update={"grouping": name}) for spec in missing.values() for name in names]
         finished: dict[str, list[pd.DataFrame]] = {draw: [] for draw in missing}
         for runs in train(specs, data=data):
             if failed := next((run for run in runs if run.error), None):
