@@ -6,6 +6,7 @@ import typer
 
 from companion.cli.advice import advise, audit
 from companion.cli.book import build, run
+from companion.cli.claims import claims
 from companion.cli.studies import record, sweep, verify
 from companion.cli.theory import kl
 from companion.errors import UserError
@@ -21,6 +22,7 @@ app.command()(build)
 app.command(add_help_option=False)(run)  # its own --help lists a chapter's parameters
 app.command()(kl)
 app.command()(sweep)
+app.command()(claims)
 app.command()(verify)
 app.command()(advise)
 app.command()(audit)

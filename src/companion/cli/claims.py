@@ -1,0 +1,19 @@
+"""`companion claims`."""
+
+from companion.cli.output import Format, FormatOption, emit, print_table
+from companion.cli.studies import Data, Store
+
+
+def claims(data: Data = None, store: Store = None, style: FormatOption = Format.table) -> None:
+    """Judge every claim of both papers by its rule, on the runs that exist. Nothing is trained.
+
+    Intervals are 95%. A claim that lacks any of its runs is "not run". A stand-in's verdict is about the
+    stand-in, and says nothing of the paper's own data.
+    """
+    from companion.verdicts import catalogue, listing
+
+    table = catalogue.claims(data=data, store=store)
+    if style is Format.table:
+        emit(listing.as_text(table))
+    else:
+        print_table(table, style)
