@@ -94,8 +94,7 @@ def trial_page(result: pd.DataFrame, *, source: str) -> str:
     every_group.insert(0, "Model", _models(everywhere))
     return render(
         "trial.html",
-        source=source,
-        **result.attrs,
+        **result.attrs | {"source": source},
         rows=result["n"].iloc[0],
         models=None if leader(result) is None else charts.differences(by_model(result), "AUC less ERM's"),
         auc=model_view(result, "auc"),

@@ -167,7 +167,7 @@ def _recipe(
     if mode == "auto":
         mode = "scratch" if entry.modality == "digits" else "frozen"
     if entry.modality == "features" and (idle := settings.keys() & _ONLY_IN or {mode} - {"frozen"}):
-        raise UserError(f"{min(idle)} needs a backbone, and ready-made features have none. Leave it out.")
+        raise UserError(f"{min(idle)} does not apply to ready-made features. Leave it out.")
     for name in settings:
         if name not in Recipe.model_fields:
             raise unknown(

@@ -1,0 +1,63 @@
+"""The chapter on the reader's own data: from its recorded tables, and on a file of the reader's."""
+
+import os
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+
+import companion
+from companion.advice.findings import overall
+from companion.advice.trial import plan_trial
+from companion.advice.walkthrough import HAM10000, SEEDS, Walkthrough
+from companion.datasets.catalogue import DataAbsent
+
+
+def prose(notebook):
+    return "\n".join(cell.source for cell in nbformat.read(notebook, 4).cells if cell.cell_type == "markdown")
+
+
+def test_it_builds_from_recorded_tables_with_no_data(tmp_path):
+    notebook = companion.run("your_data", {"seeds": 2}, out=tmp_path / "out.ipynb")
+    result = Walkthrough(seeds=2).sweep()
+    assert overall(result)["seeds"].eq(2).all()
+    assert f"ERM's AUC of {overall(result)['estimate'].iloc[0]:.3f}" in prose(notebook)
+    text = notebook.read_text(encoding="utf-8")
+    assert "Recorded, from HAM10000" in text and "Computed here" not in text
+
+
+def test_the_records_hold_no_rows_and_answer_only_their_own_question():
+    walk = Walkthrough()
+    assert overall(walk.sweep())["seeds"].eq(SEEDS).all()
+    assert walk.audit().query("metric == 'prevalence'")["n"].min() >= 10
+    for table in (walk.advise(), walk.audit(), walk.sweep()):
+        assert not any(prefix in table.to_csv() + str(table.attrs) for prefix in ("ISIC_", "HAM_0"))
+    with pytest.raises(DataAbsent):
+        Walkthrough(attributes=["sex"]).advise()
+
+
+def test_it_follows_the_readers_file(tmp_path):
+    rng, size = np.random.default_rng(0), 2000
+    ill = rng.random(size) < 0.5
+    device = np.where(rng.random(size) < 0.85, ill, ~ill)
+    rows = pd.DataFrame({"ill": np.where(ill, "sick", "well"), "<b>device": np.where(device, "*new*", "old")})
+    rows = rows.assign(x1=1.5 * ill + rng.normal(size=size), x2=device + 0.1 * rng.normal(size=size))
+    rows.to_csv(file := tmp_path / "mine.csv", index=False)
+    options = {"label": "ill", "positive": ["sick"], "attributes": ["<b>device"], "features": ["x*"]}
+    text = prose(
+        companion.run("your_data", options | {"file": str(file), "seeds": 1}, out=tmp_path / "o.ipynb")
+    )
+    assert "Mitigate on ill × \\<b\\>device" in text and "inputs clearly reveal \\<b\\>device" in text
+    assert "<b>" not in text.partition("## Parameters")[0] and "HAM10000 shows" not in text
+    assert companion.sweep(file, seeds=1, dry_run=True, **options)["missing"].item() == 0
+    best = overall(companion.sweep(file, seeds=1, **options)).query("finding == 'gain'").iloc[0]
+    assert f"by {best['difference']:+.3f}" in text and "beats ERM on the target. It changes" in text
+
+
+@pytest.mark.skipif(not os.environ.get("COMPANION_TEST_DATA"), reason="COMPANION_TEST_DATA names no data")
+def test_the_recorded_ranking_is_what_the_metadata_gives():
+    file = Path(os.environ["COMPANION_TEST_DATA"], "ham10000", "HAM10000_metadata.csv")
+    ranking = plan_trial(file, embeddings=np.zeros((10_015, 1)), **HAM10000).advice.groupings
+    assert np.allclose(ranking["removed"], Walkthrough().advise()["removed"])
