@@ -3,21 +3,21 @@ root: book/index
 parts:
   - caption: Start here
     chapters:
-      # - file: book/quickstart
+      - file: book/quickstart
   - caption: Subgroups matter
     chapters:
-      # - file: book/setting
-      # - file: book/erm_drop
-      # - file: book/groupings
-      # - file: book/noise
-      # - file: book/granularity
-      # - file: book/model_based
-      # - file: book/divergence
-      # - file: book/disparities
-      # - file: book/jtt
-      # - file: book/ablations
-      # - file: book/baseline
-      # - file: book/every_grouping
+      - file: book/setting
+      - file: book/erm_drop
+      - file: book/groupings
+      - file: book/noise
+      - file: book/granularity
+      - file: book/model_based
+      - file: book/divergence
+      - file: book/disparities
+      - file: book/jtt
+      - file: book/ablations
+      - file: book/baseline
+      - file: book/every_grouping
   - caption: Causal bias and fair representations
     chapters:
       - file: book/mechanisms
@@ -33,9 +33,9 @@ parts:
       - file: book/your_data
   - caption: Reference
     chapters:
-      # - file: book/claims
-      # - file: book/paper_index
+      - file: book/claims
+      - file: book/paper_index
       - file: book/glossary
-      # - file: book/credits
+      - file: book/credits
       - file: book/api
       - file: book/bibliography

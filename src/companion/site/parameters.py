@@ -86,6 +86,7 @@ RULES: dict[str, Rule] = {
     "unfair_strength": between(0.01, 1),
     "simulated_rows": between(100, 10**9),
     "missed": between(0, 1),
+    "confidence": between(0.6, 0.9999),
     "attribute": str.casefold,  # checked against the data set when the runs are planned
     "dials": each(between(0.5, 0.9999)),
     "strength": between(0.01, 1),

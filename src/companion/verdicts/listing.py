@@ -1,6 +1,5 @@
 """The table of claims as a list to read, since its sentences are too long for columns."""
 
-from html import escape
 from textwrap import fill
 from typing import Any
 
@@ -46,27 +45,3 @@ def as_text(table: pd.DataFrame) -> str:
         for (source, side), part in table.groupby(["source", sides], sort=False)
     ]
     return "\n\n".join([*blocks, "\n".join(totals)])
-
-
-def as_html(table: pd.DataFrame) -> str:
-    """Each claim with its rule, then a line for each body of evidence on which it was judged."""
-    blocks = []
-    for _, family in table.groupby(table["id"].str.partition("/")[0], sort=False):
-        head = family.iloc[0]
-        lines = "".join(_line(row, head) for row in family.itertuples())
-        blocks.append(
-            f'<div class="claim mathjax_ignore"><p><strong>{escape(head["claim"])}</strong> '
-            f"<small>{escape(head['section'])} · <code>{escape(head['id'])}</code></small></p>"
-            f'<p>Paper (quoted): {escape(head["paper"])}</p><p class="rule">Rule: {escape(head["rule"])}</p>'
-            f"{lines}</div>"
-        )
-    return "\n".join(blocks)
-
-
-def _line(row: Any, head: pd.Series) -> str:
-    where = row.claim.removesuffix(head["claim"])
-    badge = f'<b class="verdict {row.verdict.replace(" ", "-")}">{row.verdict}</b>'
-    figure = "" if row.verdict == NOT_RUN else f" Ours: {escape(ours(row))}."
-    quoted = f"Paper (quoted): {row.paper}. " * (row.paper != head["paper"])
-    summary = f"<summary>{escape(where)}{badge}{figure}</summary>"
-    return f"<details>{summary}<small>{escape(quoted + row.evidence)}</small></details>"

@@ -1,0 +1,76 @@
+"""The reference pages: the claims under other parameters, the credits, and the index of both papers."""
+
+import re
+
+import nbformat
+import pandas as pd
+import pytest
+
+import companion
+from companion.datasets.catalogue import DATASETS
+from companion.folders import book_root
+from companion.verdicts.catalogue import PAPERS
+
+BOOK = book_root() / "book"
+FIRST_PAPER = [claim for claim in PAPERS["Subgroups Matter"] if claim.basis != "stand-in"]
+
+
+def page(chapter, folder, **parameters):
+    cells = nbformat.read(companion.run(chapter, parameters, out=folder / "out.ipynb"), 4).cells
+    outputs = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
+    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    return prose, "\n".join(output.get("text/html", "") for output in outputs)
+
+
+def test_claims_follow_the_parameters_and_errata_are_recomputed(tmp_path):
+    prose, html = page("claims", tmp_path, confidence=0.8, seeds=11)
+    assert "the 80% interval" in prose and "the 60% interval" in prose
+    assert f"of {31 * 11} runs are missing" in html
+    ids = [claim.id for listed in PAPERS.values() for claim in listed]
+    assert sorted(re.findall(r"; id (\S+)\.</small>", html)) == sorted(ids)
+    assert f"replicates 2, does not replicate 2, inconclusive 0, not run {len(FIRST_PAPER) - 4}" in prose
+
+    aligned, conflicting = 7 / 16, 1 / 16  # the shares of AY's groups
+    assert f"changes {0.5 * (1 - 2 * aligned**2 - 2 * conflicting**2):.1%} of the labels" in prose
+    assert "at the weights 0.0625, 0.4375, 0.4375, 0.0625" in prose
+    assert f"the rows name are {0.95 / 2:.3f}, {0.8 / 2:.3f}" in prose
+    assert "10 times, which leaves 6" in prose and "Each takes 153" in prose
+    assert "So corrected, 6 are significant" in prose  # the stars of the primer's Figure 2
+
+
+def test_credits_name_every_data_set_and_the_transcribed_share(tmp_path):
+    prose, html = page("credits", tmp_path)
+    assert all(entry.credit in html and entry.stand_in in html for entry in DATASETS.values())
+    extraction = pd.read_csv(BOOK / "published.csv")["extraction"]
+    assert f"{sum('model' in text for text in extraction) / len(extraction):.0%} of all" in prose
+
+
+@pytest.mark.parametrize(
+    ("heading", "items"),
+    [
+        ("Subgroups Matter", {"Table": [1, 2, 3, 4, 5, 7, 8], "Figure": range(1, 13)}),
+        (
+            "The primer",
+            {
+                "Table": [1],
+                "Figure": [1, 2, 3],
+                "Equation": range(1, 12),
+                "Definition": ["2.1", "4.4", "4.5"],
+                "Assumption": ["4.1"],
+                "Lemma": ["4.2", "4.3", "4.6", "4.7"],
+                "Proposition": ["4.8"],
+                "Hypothesis": ["4.9", "4.10"],
+            },
+        ),
+    ],
+)
+def test_the_index_links_every_item_to_a_label_that_exists(heading, items):
+    index = (BOOK / "paper_index.md").read_text(encoding="utf-8")
+    section = index.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    rows = re.findall(r"^\| (.+?) \| .+ \| \{ref\}`[^<]+ <(.+)>` \|$", section, re.MULTILINE)
+    listed = {name for names, _ in rows for name in names.split(", ")}
+    assert {f"{kind} {number}" for kind, numbers in items.items() for number in numbers} <= listed
+
+    book = "\n".join(path.read_text(encoding="utf-8") for path in BOOK.glob("*.md"))
+    labels = re.findall(r"^(?:\(|:name: )([\w-]+)(?:\)=)?$", book, re.MULTILINE)
+    assert {label for _, label in rows} <= set(labels)
