@@ -1,9 +1,10 @@
 """Designs: what is to be predicted from a data set, and how its splits are biased."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_serializer
 
 from companion.settings import Settings, digest
 from companion.theory.cells import PAPER_RATES, check_rates
@@ -15,22 +16,20 @@ Size = Annotated[int | None, Field(ge=64)]
 
 
 class Design(Settings):
-    # Stored with the design, so that reading it back finds the right class.
     kind: str
+    #: The number of training rows; None takes the data set's own.
+    size: Size = None
 
-    def __init__(self, /, **values: Any) -> None:
-        super().__init__(**{"kind": type(self).__name__.lower(), **values})
+    @model_serializer(mode="wrap")
+    def _always_with_kind(self, serialised: Callable[["Design"], dict[str, Any]]) -> dict[str, Any]:
+        return {"kind": self.kind} | serialised(self)
 
 
 class Shortcut(Design):
-    """The first paper: A agrees with Y at the rates `aligned` in training, and by chance in testing.
+    """The first paper: A agrees with Y at the rates `aligned` in training, and by chance in testing."""
 
-    `size` is the number of training rows; None takes the data set's own.
-    """
-
-    kind: Literal["shortcut"]
+    kind: Literal["shortcut"] = "shortcut"
     aligned: tuple[float, float] = PAPER_RATES
-    size: Size = None
 
     _checked = field_validator("aligned", mode="before")(check_rates)
 
@@ -38,10 +37,9 @@ class Shortcut(Design):
 class Separability(Design):
     """The primer's Table 1: the attribute itself is the label."""
 
-    kind: Literal["separability"]
+    kind: Literal["separability"] = "separability"
     attribute: str
     dial: Dial = None
-    size: Size = None
 
 
 class Disease(Design):
@@ -50,10 +48,9 @@ class Disease(Design):
     It strikes the training and validation rows. The test rows stay clean.
     """
 
-    kind: Literal["disease"]
+    kind: Literal["disease"] = "disease"
     attribute: str
     dial: Dial = None
-    size: Size = None
     mechanism: Mechanism = "none"
     strength: float = Field(default=0.0, ge=0, le=1)
 
@@ -64,7 +61,7 @@ class Own(Design):
     With an `attribute`, the task is to tell its `levels` from the rest. `size` counts the training rows.
     """
 
-    kind: Literal["own"]
+    kind: Literal["own"] = "own"
     table: str
     size: int
     attribute: str = ""

@@ -62,7 +62,7 @@ def model_based(
     seeds = seeds or (5 if _is_digits(dataset) else 10)
     specs = shortcut(dataset, methods=methods, seeds=seeds, **settings)
     if specs[0].recipe.mode == "frozen" and {"erm", "cfair"} <= set(methods):
-        control = settings | {"groupings": None, "hidden": settings.get("hidden") or HIDDEN_UNITS}
+        control: dict[str, Any] = settings | {"groupings": None, "hidden": settings.get("hidden") or HIDDEN_UNITS}
         specs += shortcut(dataset, methods=["erm"], seeds=seeds, **control)
     return specs
 
@@ -111,7 +111,7 @@ def schedules(
 
 def last_epochs(dataset: str = "mnist", **settings: Any) -> list[RunSpec]:
     """Ten runs to epoch 30, where the recorded ones end, and to the paper's 50."""
-    settings = {"groupings": ["S", "AY"], "seeds": 2} | settings
+    settings = {"groupings": ["S", "AY"], "seeds": 2, **settings}
     return shortcut(dataset, **settings) + shortcut(dataset, epochs=50, **settings)
 
 
@@ -156,7 +156,7 @@ def finetuned_separability(
     dataset: str = "ham10000", attribute: str = "sex", *, seeds: int | None = None, **settings: Any
 ) -> list[RunSpec]:
     """Table 1 by the authors' recipe, but on 64-pixel crops in place of their 224."""
-    settings = {"mode": "finetune", "image_size": 64} | settings
+    settings = {"mode": "finetune", "image_size": 64, **settings}
     return separability(dataset, attribute, seeds=seeds or 3, **settings)
 
 

@@ -58,7 +58,7 @@ class ImageBackbone(Backbone):
             self.network, mean, spread = _image_network(recipe)
         self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1))
         self.register_buffer("spread", torch.tensor(spread).view(3, 1, 1))
-        self.network.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.network.to(memory_format=torch.channels_last).eval()
         try:
             with torch.no_grad():
                 self.width = self.encode(torch.zeros(1, 3, recipe.image_size, recipe.image_size)).shape[1]
