@@ -39,8 +39,12 @@ def by_category(
     order: Sequence[str] | None = None,
     looks: palette.Key | None = None,
     shared: bool = True,
+    margin: float = 0,
 ) -> alt.typing.ChartType:
-    """A row for each `category`, in `order` or the table's. `shared` gives all panels one scale."""
+    """A row for each `category`, in `order` or the table's.
+
+    `shared` gives all panels one scale, and `margin` shades that far on either side of zero.
+    """
     rows = _tidy(table, series, panel, reference, category=category)
     rows["lane"] = rows.groupby(["source", "series"]).ngroup()
     names = [name for name in order or rows["category"].unique() if name in set(rows["category"])]
@@ -51,7 +55,11 @@ def by_category(
         "yOffset": alt.YOffset("lane:O", scale=alt.Scale(type="point", padding=1.2)),
     }
     layers = _marks(rows, series, looks, where, axis="x", title=title)
-    height = len(names) * (14 + 7 * rows["lane"].nunique())
+    if margin:
+        band = alt.Chart().transform_aggregate(count="count()").mark_rect(color=palette.NEUTRAL, opacity=0.2)
+        band = band.transform_calculate(low=str(-margin), high=str(margin))
+        layers.insert(0, band.encode(x=_numeric(alt.X, "low", title), x2="high:Q"))
+    height = len(names) * (14 + 6 * rows["lane"].nunique())
     return _arranged(layers, rows, height=height, free=() if shared else ("x",))
 
 
@@ -189,7 +197,7 @@ def _arranged(
         return chart.properties(width=WIDTH - 100, height=height)
     titles = list(rows["panel"].unique())
     header = alt.Header(labelExpr="split(datum.value, '\\n')", labelPadding=6, labelBaseline="bottom")
-    width = {1: WIDTH - 100, 2: PANEL + 40, 4: PANEL + 40}.get(len(titles), _NARROW)
+    width = {1: WIDTH - 100, 2: PANEL + 40, 4: PANEL + 40}.get(len(titles), _NARROW - 30 * ("y" in free))
     facet = alt.Facet("panel:N", title=None, sort=titles, header=header)
     columns = 2 if len(titles) == 4 else min(len(titles), 3)
     panels = chart.properties(width=width, height=height).facet(facet, columns=columns, spacing=20)

@@ -1,0 +1,43 @@
+"""Comparisons among the runs of one study, made within each seed."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from companion.analysis.intervals import summarise
+from companion.theory.cells import CELLS, cell_of
+
+
+def pooled(
+    table: pd.DataFrame, column: str = "difference", *, by: Sequence[str] = ("dataset",)
+) -> pd.DataFrame:
+    """`summarise`, after averaging within each seed: runs that share their rows are not independent.
+
+    >>> runs = pd.DataFrame({"dataset": "mnist", "seed": [0, 0, 1, 1], "difference": [1, 3, 3, 5]})
+    >>> pooled(runs)[["estimate", "n"]].to_dict("records")
+    [{'estimate': 3.0, 'n': 2}]
+    """
+    return summarise(table.groupby([*by, "seed"], sort=False)[column].mean().reset_index(), column, by=by)
+
+
+def versus_grouping(
+    table: pd.DataFrame, against: Mapping[str, str], metric: str = "test_auc"
+) -> pd.DataFrame:
+    """The runs on each key of `against`, with a `difference` from the same method's run on its value.
+
+    >>> runs = pd.DataFrame({"pairing": 0, "method": "gdro", "grouping": ["S", "AY"], "test_auc": [0.5, 1]})
+    >>> versus_grouping(runs, {"AY": "S"})[["grouping", "against", "difference"]].to_dict("records")
+    [{'grouping': 'AY', 'against': 'S', 'difference': 0.5}]
+    """
+    others = table[["pairing", "method", "grouping", metric]].drop_duplicates()
+    others = others.rename(columns={"grouping": "against", metric: "baseline"})
+    joined = table.assign(against=table["grouping"].map(against)).dropna(subset="against").merge(others)
+    return joined.assign(difference=joined[metric] - joined["baseline"])
+
+
+def cell_accuracy(rows: pd.DataFrame, predictions: np.ndarray) -> np.ndarray:
+    """The accuracy in each of the eight cells, over the test rows. An empty cell has NaN."""
+    test = (rows["split"] == "test").to_numpy()
+    right = pd.Series(predictions[test] == rows["y"].to_numpy()[test])
+    return right.groupby(cell_of(rows[test])).mean().reindex(CELLS.index).to_numpy()
