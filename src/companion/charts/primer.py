@@ -6,7 +6,7 @@ from textwrap import wrap
 import altair as alt
 import pandas as pd
 
-from companion.charts import PANEL, WIDTH, palette, panels
+from companion.charts import PANEL, palette, panels
 
 #: What a result was measured on. Tables sort in this order.
 DIAL, REAL, QUOTED = "digits on the dial", "real pairs", "paper (quoted)"
@@ -22,19 +22,18 @@ MODELS = palette.Key(
         QUOTED: palette.SOURCE[QUOTED],
     }
 )
-_SEPARABILITY = "Separability (AUC)"
 
 
 def against_separability(
-    table: pd.DataFrame, *, title: str, panel: str | None = "group", columns: int = 2
-) -> alt.typing.ChartType:
+    table: pd.DataFrame, *, title: str, panel: str = "group", columns: int = 2
+) -> alt.FacetChart:
     """The dial as a line in a band, real pairs as squares with bars, and the paper's as bare diamonds.
 
-    `table` has the columns `pair`, `kind`, `separability`, `estimate`, `low` and `high`.
+    `table` has the columns `pair`, `kind`, `separability`, `estimate`, `low` and `high`, and `panel`.
     """
-    drawn = ["pair", "kind", "separability", "estimate", "low", "high", *([panel] if panel else [])]
-    rows = table.reindex(columns=drawn).dropna(subset=["estimate", "separability"]).round(4)
-    x = alt.X("separability:Q", title=_SEPARABILITY, axis=alt.Axis(tickCount=5, labelFlush=False))
+    numbers = ["separability", "estimate", "low", "high"]
+    rows = table[["pair", "kind", panel, *numbers]].dropna(subset=numbers[:2]).round(4)
+    x = alt.X("separability:Q", title="Separability (AUC)", axis=alt.Axis(tickCount=5, labelFlush=False))
     base = alt.Chart().encode(x.scale(zero=False, nice=False, padding=10))
 
     def y(field: str) -> alt.Y:
@@ -42,35 +41,33 @@ def against_separability(
 
     zero = alt.Chart().transform_aggregate(count="count()").transform_calculate(zero="0")
     dial, real = (base.transform_filter(alt.datum.kind == kind) for kind in (DIAL, REAL))
-    ranged = "isValid(datum.low)"
+    intervals = {DIAL: dial.mark_area(opacity=0.18), REAL: real.mark_rule(color=palette.OURS)}
+    ranged = set(rows.dropna(subset="low")["kind"])  # Vega warns of an empty layer
     points = base.mark_point(size=45).encode(
         y("estimate"),
         alt.Color("kind:N", title=None, scale=KINDS.colours(rows["kind"])),
         alt.Shape("kind:N", title=None, scale=KINDS.shapes(rows["kind"])),
-        tooltip=["pair:N", "kind:N", *(alt.Tooltip(f"{name}:Q", format=".3f") for name in drawn[2:6])],
+        tooltip=["pair:N", "kind:N", *(alt.Tooltip(f"{name}:Q", format=".3f") for name in numbers)],
     )
     chart = alt.layer(
         zero.mark_rule(strokeDash=list(palette.DASHED)).encode(y("zero")),
-        dial.transform_filter(ranged).mark_area(opacity=0.18).encode(y("low"), y2="high:Q"),
+        *(marks.encode(y("low"), y2="high:Q") for kind, marks in intervals.items() if kind in ranged),
         dial.mark_line(strokeWidth=1.5).encode(y("estimate")),
-        real.transform_filter(ranged).mark_rule(color=palette.OURS).encode(y("low"), y2="high:Q"),
         points,
         data=rows,
     )
-    if not panel:
-        return chart.properties(width=WIDTH - 100, height=220)
     facet = alt.Facet(f"{panel}:N", title=None, sort=list(table[panel].unique()))
-    width, height = (PANEL + 40, 220) if columns == 2 else (PANEL - 35, 170)
+    width, height = (PANEL + 40, 240) if columns == 2 else (PANEL - 35, 170)
     faceted = chart.properties(width=width, height=height).facet(facet, columns=columns, spacing=20)
     return faceted.resolve_axis(x="independent")
 
 
 def mixture_panels(table: pd.DataFrame) -> alt.ConcatChart:
     """For each `dial`, by `tint`: the share of positive labels `counted`, and as `predicted` by a formula."""
-    charts = []
+    charts: list[alt.typing.ChartType] = []
     for dial, rows in table.round(4).groupby("dial"):
         base = alt.Chart(rows, title=f"Dial at {dial:g}", width=PANEL - 35, height=150).encode(
-            alt.X("tint:Q", title="Tint, from blue to orange", axis=alt.Axis(tickCount=5))
+            alt.X("tint:Q", title="Tint, from blue to yellow", axis=alt.Axis(tickCount=5))
         )
         scale = alt.Scale(domain=[table["counted"].min() - 0.03, 1.01], nice=False, zero=False)
         predicted, counted = (
@@ -87,7 +84,8 @@ def mixture_panels(table: pd.DataFrame) -> alt.ConcatChart:
 def decision_path(steps: Sequence[tuple[str, str, str]], end: str) -> alt.LayerChart:
     """A flow chart. Each step is a question, the answer that leaves the path, and where that leads."""
     box, gap, height, pitch = 160, 36, 58, 86
-    boxes, arrows = [(0, len(steps) * pitch, 2 * box + gap, end, 0.0)], []
+    boxes = [(0, len(steps) * pitch, 2 * box + gap, end, 0.2)]
+    arrows: list[tuple] = []
     for index, (question, leaving, outcome) in enumerate(steps):
         top, staying = index * pitch, "no" if leaving == "yes" else "yes"
         boxes += [(0, top, box, f"{index + 1}. {question}", 0.0), (box + gap, top, box, outcome, 0.2)]

@@ -87,7 +87,10 @@ def quoted(metric: str) -> pd.DataFrame:
 
 
 def caption(runs: pd.DataFrame) -> str:
-    return provenance(runs).replace("Coloured MNIST", "Tinted MNIST")
+    """`provenance`, for the primer's designs."""
+    fixed = " On the authors' fixed splits of HAM10000, bars leave out the sampling of rows."
+    words = provenance(runs).replace("Coloured MNIST", "Tinted MNIST")
+    return words + (fixed if (runs["dataset"] == "ham10000").any() else "")
 
 
 def trend(table: pd.DataFrame) -> str:
