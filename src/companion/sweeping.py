@@ -53,8 +53,13 @@ def sweep(
     with its paired `difference` from ERM. Its `attrs` hold `verdict`, `summary` and `notes`.
     """
     if settings.keys() & {*READING, "target", "top"} or not isinstance(dataset, str):
-        for_data_sets = {"groupings": groupings, "aligned": aligned, "size": size, "attribute": attribute}
-        for_data_sets |= {"dial": dial, "mechanism": mechanism, "strength": strength, "data": data}
+        for_data_sets: dict[str, Any] = {
+            "groupings": groupings,
+            "aligned": aligned,
+            "size": size,
+            "data": data,
+        }
+        for_data_sets |= {"dial": dial, "mechanism": mechanism, "strength": strength, "attribute": attribute}
         for name, value in (for_data_sets | {"retrain": retrain or None}).items():
             if value is not None:
                 raise UserError(f"{name} is for the book's data sets, not for your own table. Leave it out.")

@@ -27,7 +27,7 @@ COLUMNS = [
 ]
 
 
-def tested(run: Run) -> tuple[np.ndarray, float]:
+def on_test_rows(run: Run) -> tuple[np.ndarray, float]:
     """A run's test scores, in the table's order, and the threshold that does best on its validation rows."""
     val, scores = (run.rows["split"] == "val").to_numpy(), run.scores.astype(float)
     return scores[~val], float(best_threshold(run.rows["y"].to_numpy()[val], scores[val][None])[0])
@@ -36,7 +36,7 @@ def tested(run: Run) -> tuple[np.ndarray, float]:
 def findings(trial: Trial, runs: dict[str, Run]) -> pd.DataFrame:
     """One row an estimate. docs/advice.md describes the columns, and the `attrs`."""
     models = {
-        arm: {spec.data.seed: tested(runs[spec.key]) for spec in specs if not runs[spec.key].error}
+        arm: {spec.data.seed: on_test_rows(runs[spec.key]) for spec in specs if not runs[spec.key].error}
         for arm, specs in trial.arms.items()
     }
     if not models[ERM]:
@@ -50,7 +50,7 @@ def findings(trial: Trial, runs: dict[str, Run]) -> pd.DataFrame:
         if not (run := runs[spec.key]).error:
             panel = Panel(run.rows.query("split == 'test'")["y"].to_numpy(), test, np.ones(len(test)))
             about = {"population": COLLECTED, "attribute": name, "group": group, "metric": "separability"}
-            found = _level(panel, [panel.measure(*tested(run))["auc"]])
+            found = _level(panel, [panel.measure(*on_test_rows(run))["auc"]])
             rows.append({"method": "erm", "grouping": "none", "n": len(test), "seeds": 1} | about | found)
 
     result = pd.DataFrame(rows, columns=[*COLUMNS, "p"])

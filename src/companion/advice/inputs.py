@@ -46,7 +46,7 @@ def from_features(table: pd.DataFrame, asked: Sequence[str], roles: Collection[s
     >>> from_features(table, ["X*"], roles=["xray"]).values.tolist()
     [[3.0, 0.5]]
     """
-    chosen = set()
+    chosen: set[str] = set()
     for name in asked:
         pattern = re.compile(".*".join(map(re.escape, fold(name).split("*"))))
         found = {c for c in table.columns if c.strip() and c not in roles and pattern.fullmatch(fold(c))}

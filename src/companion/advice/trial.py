@@ -104,7 +104,7 @@ def plan_trial(
     content = sha256(np.ascontiguousarray(codes, dtype="<i8").data).hexdigest()[:24]
     design = Own(table=content, size=int(table.rows("train").sum()))
     by_method = {name: options.pop(name) for name in list(options) if any(name in i.options for i in infos)}
-    shared = _suited(table, infos, options) | options | {"identity": identity}
+    shared: dict[str, Any] = _suited(table, infos, options) | options | {"identity": identity}
     seeds = seeds if isinstance(seeds, int) else list(seeds)
 
     arms = {}

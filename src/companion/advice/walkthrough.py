@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from companion.advice.auditing import audit
-from companion.advice.findings import ERM, findings, tested
+from companion.advice.findings import ERM, findings, on_test_rows
 from companion.advice.trial import Trial, plan_trial
 from companion.advice.wording import FEW_ROWS
 from companion.datasets import catalogue
@@ -34,7 +34,7 @@ HAM10000: dict[str, Any] = {
     "missing": "drop",
 }
 SEEDS = 5
-_FIXED = ("features", "embeddings", "images", "image_folder", "text", "backbone")
+_FIXED = ("features", "embeddings", "images", "image_folder", "text")
 _SCORE = "ERM's score"
 
 
@@ -87,7 +87,8 @@ class Walkthrough:
         source = f"{origin}, from {Path(self.file).name or f'HAM10000, by {entry.credit}'}."
         if not self.file and step != "advise":
             copy = entry.recorded_copy if self._identity == entry.recorded_identity else ""
-            source += f" Linear heads on frozen ResNet-18. {copy}"
+            backbone = Path(self.options.get("backbone", "ResNet-18")).name
+            source += f" Linear heads on frozen {backbone}. {copy}"
         table.attrs["source"] = source.strip()
         return table
 
@@ -99,8 +100,9 @@ class Walkthrough:
     def _trial(self) -> Trial:
         if self.file:
             return plan_trial(self.file, seeds=self.seeds, **self.options)
-        metadata, embeddings = _ham10000(self.data)
-        return plan_trial(metadata, embeddings=embeddings, seeds=self.seeds, **self.options)
+        options = dict(self.options)
+        metadata, embeddings = _ham10000(self.data, options.pop("backbone", None))
+        return plan_trial(metadata, embeddings=embeddings, seeds=self.seeds, **options)
 
     @cached_property
     def _runs(self) -> dict[str, Run]:
@@ -115,7 +117,7 @@ class Walkthrough:
         cohort, test = self._trial.table.cohort, self._trial.table.rows("test")
         if (run := self._runs[self._trial.arms[ERM][0].key]).error:
             raise UserError(f"ERM failed ({run.error}), so there is nothing to audit. Check the inputs.")
-        scores, threshold = tested(run)
+        scores, threshold = on_test_rows(run)
         label = cohort.label.name
         gaps = audit(
             cohort.rows[test].assign(**{label: cohort.label.codes[test], _SCORE: scores}),
@@ -132,12 +134,12 @@ class Walkthrough:
         return gaps[~tiny].reset_index(drop=True)
 
 
-def _ham10000(folder: Path) -> tuple[pd.DataFrame, np.ndarray]:
+def _ham10000(folder: Path, backbone: str | None) -> tuple[pd.DataFrame, np.ndarray]:
     """The publisher's metadata, and the frozen features that the other chapters use, where age is known."""
     from companion.datasets.draws import draw
     from companion.datasets.ham10000 import LAYOUT
 
-    spec = plan("ham10000", design=Separability(attribute="age"), data=folder)[0]
+    spec = plan("ham10000", design=Separability(attribute="age"), data=folder, backbone=backbone)[0]
     drawn, file = draw(spec.data, folder), LAYOUT.find(folder).tables["metadata"]
     with file.open() as stream:
         metadata = pd.read_csv(stream, sep="\t" if ".tab" in Path(file.name).suffixes else ",", dtype=str)

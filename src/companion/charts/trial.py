@@ -9,7 +9,7 @@ from companion.charts.advice import STEP, _intervals, _keyed, _lines
 _METHODS = palette.METHOD.named(palette.METHOD_NAMES)
 
 
-def _marks(rows: pd.DataFrame, title: str, reference: float, **x: object) -> alt.LayerChart:
+def _marks(rows: pd.DataFrame, title: str, reference: float) -> alt.LayerChart | alt.FacetChart:
     """An estimate for each `line`, in the colour of its `method`, beside a dashed line."""
     rows = rows.assign(method=rows["method"].map(palette.METHOD_NAMES), reference=reference)
     lines = _lines(rows.filter(["line", "method", "panel", "estimate", "low", "high", "reference"]), "line")
@@ -17,8 +17,8 @@ def _marks(rows: pd.DataFrame, title: str, reference: float, **x: object) -> alt
     return alt.layer(
         alt.Chart(lines.data)
         .mark_rule(strokeDash=palette.DASHED)
-        .encode(x=alt.X("mean(reference):Q", title=title)),
-        _intervals(lines, title, axis=alt.Axis(tickCount=4), **x).encode(colour),
+        .encode(x=alt.X("mean(reference):Q", title=title, scale=alt.Scale(zero=False))),
+        _intervals(lines, title, axis=alt.Axis(tickCount=3)).encode(colour),
         lines.mark_point().encode(colour, shape, x=alt.X("estimate:Q", title=title)),
     ).properties(width=PANEL, height=alt.Step(STEP))
 
@@ -35,5 +35,4 @@ def differences(rows: pd.DataFrame, title: str) -> alt.typing.ChartType:
 
 def separability(rows: pd.DataFrame) -> alt.typing.ChartType:
     """The AUC with which each `line` is told from the rest, beside chance."""
-    scale = alt.Scale(domain=[min(0.4, rows["low"].min()), 1])
-    return _marks(rows, "AUC for telling the group from the rest", 0.5, scale=scale)
+    return _marks(rows, "AUC for telling the group from the rest", 0.5)
