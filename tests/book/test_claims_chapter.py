@@ -33,9 +33,9 @@ def test_claims_follow_the_parameters_and_errata_are_recomputed(tmp_path):
     aligned, conflicting = 7 / 16, 1 / 16  # the shares of AY's groups
     assert f"changes {0.5 * (1 - 2 * aligned**2 - 2 * conflicting**2):.1%} of the labels" in prose
     assert "at the weights 0.0625, 0.4375, 0.4375, 0.0625" in prose
-    assert f"the rows name are {0.95 / 2:.3f}, {0.8 / 2:.3f}" in prose
+    assert f"the rows name are {0.95 / 2:.3f} and {0.8 / 2:.3f}" in prose
     assert "10 times, which leaves 6" in prose and "Each takes 153" in prose
-    assert "So corrected, 6 are significant" in prose  # the stars of the primer's Figure 2
+    assert "Tested that way, 6 losses are significant" in prose  # the stars of the primer's Figure 2
 
 
 def test_credits_name_every_data_set_and_the_transcribed_share(tmp_path):

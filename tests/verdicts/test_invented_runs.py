@@ -12,7 +12,7 @@ from companion.studies.catalogue import DIAL, PAIRS
 from companion.studies.published import published
 from companion.theory.groupings import MODEL_BASED, REWEIGHTING, TWO_GROUPS
 from companion.verdicts import evidence
-from companion.verdicts.catalogue import PAPERS, judged
+from companion.verdicts.catalogue import PAPERS, Judge
 from companion.verdicts.evidence import Found
 from companion.verdicts.rules import FAILS, INCONCLUSIVE, NOT_RUN, REPLICATES
 
@@ -125,7 +125,8 @@ def world(as_said, noise=1e-5, seeds=range(10)):
 
 
 def verdicts(find, ids=CLAIMS):
-    return {name: judged(CLAIMS[name], find)["verdict"] for name in ids}
+    judge = Judge(find)
+    return {name: judge(CLAIMS[name])["verdict"] for name in ids}
 
 
 def those_not(verdict, found):
@@ -149,14 +150,14 @@ def test_all_fail_where_the_papers_are_wrong():
 def test_noisy_runs_and_single_seeds_are_inconclusive():
     ids = ["erm-auc-drop", "ay-helps", "s-hurts", "random-splits", "jtt-selection", "frl-helps-high/dial"]
     assert those_not(INCONCLUSIVE, verdicts(world(True, 1e-5, range(1)), ids)) == {}
-    assert judged(CLAIMS["random-splits"], world(True, 0.02))["verdict"] == INCONCLUSIVE
+    assert Judge(world(True, 0.02))(CLAIMS["random-splits"])["verdict"] == INCONCLUSIVE
 
 
 def test_a_claim_is_not_run_if_any_of_its_studies_is_missing():
     def find(study):
         return Found(None, "Lacking.") if study is evidence.CONSTANT_ERM else world(True)(study)
 
-    row = judged(CLAIMS["s-hurts-constant-erm"], find)
+    row = Judge(find)(CLAIMS["s-hurts-constant-erm"])
     assert (row["verdict"], row["evidence"]) == (NOT_RUN, "Lacking.") and np.isnan(row["ours"])
 
 
@@ -165,5 +166,5 @@ def test_ours_is_scipys_paired_interval_on_the_seeds_means(level):
     find = world(True, 0.02)
     auc = find(evidence.MAIN).table.pivot_table("test_auc", "seed", "grouping")
     low, high = stats.ttest_rel(auc["YSA"], auc["none"]).confidence_interval(level)
-    row = judged(CLAIMS["large-gain"], find, level)
+    row = Judge(find, level)(CLAIMS["large-gain"])
     assert (row["ours"], row["low"], row["high"]) == pytest.approx(((low + high) / 2, low, high))

@@ -30,6 +30,7 @@ def verdict_marks(table: pd.DataFrame, topics: Mapping[str, str]) -> alt.FacetCh
         alt.Y("topic:N", title=None, sort=order, axis=alt.Axis(ticks=False, domain=False, labelPadding=6)),
         alt.Color("verdict:N", scale=palette.VERDICT.colours(), legend=legend),
         alt.Shape("verdict:N", scale=palette.VERDICT.shapes(), legend=legend),
+        opacity=alt.when(alt.datum.verdict == NOT_RUN).then(alt.value(0.4)).otherwise(alt.value(1)),
         tooltip=["id:N", "claim:N", "verdict:N"],
     ).facet(alt.Facet("side:N", title=None, sort=_SIDES), columns=2)
 

@@ -1,5 +1,7 @@
 """`companion claims`."""
 
+import gc
+
 from companion.cli.output import Format, FormatOption, emit, print_table
 from companion.cli.studies import Data, Store
 
@@ -10,9 +12,13 @@ def claims(data: Data = None, store: Store = None, style: FormatOption = Format.
     Intervals are 95%. A claim that lacks any of its runs is "not run". A stand-in's verdict is about the
     stand-in, and says nothing of the paper's own data.
     """
-    from companion.verdicts import catalogue, listing
+    gc.disable()  # it would take a tenth of the time, to free next to nothing
+    try:
+        from companion.verdicts import catalogue, listing
 
-    table = catalogue.claims(data=data, store=store)
+        table = catalogue.claims(data=data, store=store)
+    finally:
+        gc.enable()
     if style is Format.table:
         emit(listing.as_text(table))
     else:

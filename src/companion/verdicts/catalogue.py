@@ -10,7 +10,7 @@ import pandas as pd
 
 from companion.errors import UserError
 from companion.verdicts import explanations, primer, subgroups
-from companion.verdicts.claim import Claim, Study
+from companion.verdicts.claim import Claim, Measure, Study
 from companion.verdicts.evidence import Found, fetch
 from companion.verdicts.rules import INCONCLUSIVE, NOT_RUN
 
@@ -35,42 +35,49 @@ def claims(
     """
     if not 0.5 < level < 1:
         raise UserError(f"The confidence level cannot be {level}. Give a number above 0.5 and below 1.")
-    find = cache(partial(fetch, seeds=seeds, data=data, store=store))
+    judge = Judge(partial(fetch, seeds=seeds, data=data, store=store), level)
     return pd.DataFrame(
-        judged(claim, find, level) | {"source": source}
-        for source, listed in PAPERS.items()
-        for claim in listed
+        judge(claim) | {"source": source} for source, listed in PAPERS.items() for claim in listed
     )
 
 
-def judged(claim: Claim, find: Callable[[Study], Found], level: float = 0.95) -> dict[str, Any]:
-    """One row of `claims`, where `find` gives each study's runs."""
-    row = {
-        "id": claim.id,
-        "claim": claim.claim,
-        "paper": claim.paper,
-        **dict.fromkeys(("ours", "low", "high"), np.nan),
-        "verdict": NOT_RUN,
-        "part": "",
-        "rule": f"{claim.quantity}. {claim.rule.words}",
-        "evidence": claim.evidence,
-        "basis": claim.basis,
-        "chapter": claim.chapter,
-        "section": claim.section,
-    }
-    found = [find(study) for study in claim.studies]
-    lacking = [each for each in found if each.table is None]
-    row["evidence"] = " ".join(dict.fromkeys(each.words for each in lacking or found)) or claim.evidence
-    if lacking or claim.measure is None:
-        return row
+class Judge:
+    """Turns a claim into its row of `claims`. `find` gives a study's runs, and is asked once for each."""
 
-    table = pd.concat([each.table for each in found], ignore_index=True) if found else pd.DataFrame()
-    parts = claim.measure(table, level)
-    if parts.empty:
-        return row | {"verdict": INCONCLUSIVE, "part": "no setting meets the condition"}
-    verdict, weakest = claim.rule.judge(
-        claim.measure(table, claim.rule.level(level)) if claim.rule.one_sided else parts
-    )
-    shown = parts.iloc[weakest]
-    numbers = {"ours": float(shown["estimate"]), "low": float(shown["low"]), "high": float(shown["high"])}
-    return row | numbers | {"verdict": verdict, "part": shown["part"]}
+    def __init__(self, find: Callable[[Study], Found], level: float = 0.95) -> None:
+        self.find, self.table, self.level = cache(find), cache(self._table), level
+
+    def __call__(self, claim: Claim) -> dict[str, Any]:
+        found = [self.find(study) for study in claim.studies]
+        lacking = [each for each in found if each.table is None]
+        row = {
+            "id": claim.id,
+            "claim": claim.claim,
+            "paper": claim.paper,
+            **dict.fromkeys(("ours", "low", "high"), np.nan),
+            "verdict": NOT_RUN,
+            "part": "",
+            "rule": f"{claim.quantity}. {claim.rule.words}",
+            "evidence": " ".join(dict.fromkeys(each.words for each in lacking or found)) or claim.evidence,
+            "basis": claim.basis,
+            "chapter": claim.chapter,
+            "section": claim.section,
+        }
+        if lacking or claim.measure is None:
+            return row
+
+        table, rule = self.table(claim.studies, claim.prepare), claim.rule
+        parts = claim.measure(table, self.level)
+        if parts.empty:
+            return row | {"verdict": INCONCLUSIVE, "part": "no pair meets the condition"}
+        verdict, weakest = rule.judge(
+            claim.measure(table, rule.level(self.level)) if rule.one_sided else parts
+        )
+        shown = parts.iloc[weakest]
+        numbers = {"ours": float(shown["estimate"]), "low": float(shown["low"]), "high": float(shown["high"])}
+        return row | numbers | {"verdict": verdict, "part": shown["part"]}
+
+    def _table(self, studies: tuple[Study, ...], prepare: Measure | None) -> pd.DataFrame:
+        if prepare:
+            return prepare(self.table(studies, None), self.level)
+        return pd.concat([self.find(study).table for study in studies] or [pd.DataFrame()], ignore_index=True)

@@ -36,6 +36,8 @@ class Claim:
     paper: str
     quantity: str
     measure: Measure | None
+    #: Turns the table of runs into the one that `measure` takes. Claims that share it compute it once.
+    prepare: Callable[[pd.DataFrame, float], pd.DataFrame] | None = None
     rule: Rule
     studies: tuple[Study, ...] = ()
     basis: Basis = "paper's data"

@@ -27,6 +27,9 @@ PRIMER_PAIRS = (
 #: The groupings that select among JTT's runs.
 SELECTING = ("A", "Y", "S", "SY", "SY_8", "AY", "AY_8", "YSA", "SC/no-SC", "none")
 
+#: The columns that claims read. A narrow table is quicker to slice.
+_READ = "^(test_|val_|(study|dataset|method|grouping|seed|aligned|attribute|dial|mechanism|key|pairing)$)"
+
 Planner = Callable[..., list[RunSpec]]
 
 
@@ -124,4 +127,4 @@ def fetch(study: Study, *, seeds: int | None, data: str | Path | None, store: st
     if missing := sum(spec.key not in runs for spec in specs):
         return Found(None, f"{study.words}: {missing} of {len(specs)} runs are missing.")
     table = study.table([runs[spec.key] for spec in specs]).assign(study=study.name)
-    return Found(table, provenance(table))
+    return Found(table.filter(regex=_READ), provenance(table))

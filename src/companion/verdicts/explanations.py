@@ -8,13 +8,21 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from companion.theory.cells import CELLS, biased
-from companion.theory.divergence import kl, reweight
+from companion.theory.cells import CELLS, PAPER_RATES, biased
+from companion.theory.divergence import reweight
 from companion.theory.groupings import REWEIGHTING, grouping
 from companion.theory.information import ZERO, information
 from companion.verdicts import evidence
 from companion.verdicts.claim import Claim
-from companion.verdicts.measures import BOTH, contrast, exact, fairness_against_auc, kl_against_auc
+from companion.verdicts.measures import (
+    BOTH,
+    contrast,
+    divergences,
+    exact,
+    fairness_against_auc,
+    kl_against_auc,
+    picked,
+)
 from companion.verdicts.rules import above, at_least, below, equivalent, negative, positive
 from companion.verdicts.subgroups import OTHERS, WITH_AY, WITH_S, everywhere, on, on_mnist
 
@@ -46,7 +54,9 @@ def _table_3(method: str, title: str) -> Claim:
         claim=f"Table 3 gives the least divergence that {title} can reach.",
         paper=f"15 values from 0.000 to 0.527, ending in {TABLE_3[method][-1]}",
         quantity="The number of the 15 values that ours round to, in the direction of the authors' code",
-        measure=exact(lambda: matching(kl()[method], TABLE_3[method])),
+        measure=exact(
+            lambda: matching(picked(divergences(PAPER_RATES), {"method": method})["kl"], TABLE_3[method])
+        ),
         rule=at_least(15),
     )
 

@@ -1,6 +1,7 @@
 """The quantities that the first paper's claims are about. Each function here makes or is a `Measure`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -65,7 +66,8 @@ def contrast(
     """
 
     def measure(table: pd.DataFrame, level: float) -> pd.DataFrame:
-        rows = picked(against(table, second, metric, matched), first)
+        columns = dict.fromkeys(["dataset", "seed", metric, *first, *second, *each, *matched])
+        rows = picked(against(table[list(columns)], second, metric, matched), first)
         return over_seeds(rows, "difference", level, ["dataset", *matched, *each])
 
     return measure
@@ -112,10 +114,15 @@ def _correlated(points: pd.DataFrame, x: str, y: str, level: float) -> pd.DataFr
     return named(pd.DataFrame(rows), by)
 
 
+@cache
+def divergences(aligned: tuple[float, float]) -> pd.DataFrame:
+    """Table 3, with a row for each grouping and method."""
+    return kl(aligned=aligned).melt("grouping", var_name="method", value_name="kl")
+
+
 def kl_against_auc(table: pd.DataFrame, level: float) -> pd.DataFrame:
     """Pearson's r between each grouping's least divergence and its mean test AUC."""
-    divergences = kl(aligned=table["aligned"].iloc[0]).melt("grouping", var_name="method", value_name="kl")
-    return _correlated(_means(table).merge(divergences), "kl", "test_auc", level)
+    return _correlated(_means(table).merge(divergences(table["aligned"].iloc[0])), "kl", "test_auc", level)
 
 
 def fairness_against_auc(table: pd.DataFrame, level: float) -> pd.DataFrame:

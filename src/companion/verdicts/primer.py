@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from companion.analysis.primer import GROUPS, accuracy_changes, gains
+from companion.analysis.primer import GROUPS
 from companion.theory.futility import counterexamples, primer_models
 from companion.verdicts import evidence
 from companion.verdicts import primer_measures as measures
@@ -34,8 +34,16 @@ def _with_stand_ins(experiment: evidence.Primer, *, one_family: bool = False, **
 _exact = partial(Claim, basis="exact", evidence="Computed exactly, on small discrete models of our own.")
 _futility = partial(_exact, section="4", chapter="futility", rule=none())
 _separability = partial(Claim, section="3", chapter="separability", studies=(SEPARABILITY.paper,))
-_underdiagnosis = partial(_with_stand_ins, evidence.UNDERDIAGNOSIS, section="3", chapter="underdiagnosis")
-_fair = partial(_with_stand_ins, evidence.FAIR_REPRESENTATIONS, section="4", chapter="fair_representations")
+_underdiagnosis = partial(
+    _with_stand_ins, evidence.UNDERDIAGNOSIS, section="3", chapter="underdiagnosis", prepare=measures.changes
+)
+_fair = partial(
+    _with_stand_ins,
+    evidence.FAIR_REPRESENTATIONS,
+    section="4",
+    chapter="fair_representations",
+    prepare=measures.gains,
+)
 
 CLAIMS = [
     _exact(
@@ -64,21 +72,21 @@ CLAIMS = [
         claim="The four lemmas hold on the graphs of Figure 1.",
         paper="Lemmas 4.2, 4.3, 4.6 and 4.7",
         quantity="The number of failures among the four lemmas, on a model of each graph",
-        measure=exact(partial(measures.broken, primer_models, "Lemma")),
+        measure=exact(partial(measures.broken, "Lemma", primer_models)),
     ),
     _futility(
         id="lemmas-in-general",
         claim="The lemmas hold whatever functions the causal model has.",
         paper='"Nor do we make assumptions about the functional mechanisms"',
         quantity="The number of failures among the four lemmas, on two models built to be awkward",
-        measure=exact(partial(measures.broken, counterexamples, "Lemma")),
+        measure=exact(partial(measures.broken, "Lemma", counterexamples)),
     ),
     _futility(
         id="futility",
         claim="With no shift, no fair representation is both effective and harmless.",
         paper="Proposition 4.8",
         quantity="The number of those six models on which one is both, if ERM keeps only its score",
-        measure=exact(partial(measures.broken, lambda: primer_models() | counterexamples(), "Proposition")),
+        measure=exact(partial(measures.broken, "Proposition", primer_models, counterexamples)),
     ),
     _futility(
         id="shift-allows-both",
@@ -130,6 +138,7 @@ CLAIMS = [
     *_underdiagnosis(
         id="low-not-significant",
         one_family=True,
+        prepare=measures.tests,
         claim="Underdiagnosis causes no significant loss where separability is under 0.9.",
         paper='"no statistically significant performance degradation"',
         quantity="The share of those pairs' tests that are significant (one-sided "
@@ -142,12 +151,13 @@ CLAIMS = [
         claim="There, both groups keep their accuracy.",
         paper='"mostly recover from label bias"',
         quantity="Each group's mean change in points of accuracy, over the pairs with separability under 0.9",
-        measure=measures.mean_change(accuracy_changes, high=False),
+        measure=measures.mean_change(high=False),
         rule=above(-POINT),
     ),
     *_underdiagnosis(
         id="high-significant",
         one_family=True,
+        prepare=measures.tests,
         claim="Where separability is high, Group 1 usually loses significantly.",
         paper="5 of 6 pairs (Figure 2)",
         quantity="The share of the pairs with separability of 0.9 or more in which "
@@ -160,7 +170,7 @@ CLAIMS = [
         claim="Group 1 loses more as separability rises.",
         paper='"degrades more for the underdiagnosed group"',
         quantity="Kendall's τ between the pairs' separability and Group 1's mean change in accuracy",
-        measure=measures.trend(accuracy_changes, _GROUP_1),
+        measure=measures.trend_of_group_1,
         rule=significant("negative"),
     ),
     *_underdiagnosis(
@@ -177,7 +187,7 @@ CLAIMS = [
         claim="Fair representations gain more over ERM as separability rises (Hypothesis 4.10).",
         paper='"a statistically significant monotonic association"',
         quantity="Kendall's τ between the pairs' separability and Group 1's mean gain over the mechanisms",
-        measure=measures.trend(gains, _GROUP_1),
+        measure=measures.trend_of_group_1,
         rule=significant("positive"),
     ),
     *_fair(
@@ -185,7 +195,7 @@ CLAIMS = [
         claim="Where separability is high, they help Group 1.",
         paper='"improves performance relative to ERM"',
         quantity="Group 1's mean gain in points over ERM, over the pairs with separability of 0.9 or more",
-        measure=measures.mean_change(gains, high=True, groups=_GROUP_1),
+        measure=measures.mean_change(high=True, groups=_GROUP_1),
         rule=positive(POINT),
     ),
     *_fair(
@@ -193,7 +203,7 @@ CLAIMS = [
         claim="Where separability is high, they cost Group 0 nothing.",
         paper='"maintaining performance"',
         quantity="Group 0's mean gain in points over ERM, over the pairs with separability of 0.9 or more",
-        measure=measures.mean_change(gains, high=True, groups=_GROUP_0),
+        measure=measures.mean_change(high=True, groups=_GROUP_0),
         rule=above(-POINT),
     ),
     *_fair(
@@ -201,7 +211,7 @@ CLAIMS = [
         claim="Where separability is low, they harm both groups.",
         paper='"substantially worsens performance for both groups"',
         quantity="Each group's mean gain in points over ERM, over the pairs with separability under 0.9",
-        measure=measures.mean_change(gains, high=False),
+        measure=measures.mean_change(high=False),
         rule=negative(POINT),
     ),
     *_fair(

@@ -1,6 +1,7 @@
 """The quantities that the primer's claims are about. Accuracies are in percentage points."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from companion.verdicts.measures import certain, named, over_seeds
 
 #: The primer calls separability low when its AUC is under this.
 HIGH = 0.9
+Models = Callable[[], dict[str, pd.DataFrame]]
 Rows = Callable[[pd.DataFrame], pd.DataFrame]
 
 
@@ -31,9 +33,14 @@ def least_regret() -> float:
     return lunch.classifiers()["regret"].min() * np.allclose(data["underdiagnosed"], data["healthier"])
 
 
-def broken(models: Callable[[], dict[str, pd.DataFrame]], kind: str) -> int:
+@cache
+def _statements(models: Models) -> pd.DataFrame:
+    return futility.statements(models())
+
+
+def broken(kind: str, *models: Models) -> int:
     """How often a statement whose name starts with `kind` fails on one of the models."""
-    found = futility.statements(models())
+    found = pd.concat(map(_statements, models))
     return int((found["statement"].str.startswith(kind) & ~found["holds"]).sum())
 
 
@@ -73,52 +80,55 @@ def _placed(table: pd.DataFrame, rows: Rows) -> pd.DataFrame:
     return primer.with_separability(rows(table[~measuring]), table[measuring] if measuring.any() else None)
 
 
-def _side(rows: pd.DataFrame, high: bool) -> pd.DataFrame:
-    return rows[(rows["separability"] >= HIGH) == high]
+def changes(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    return _placed(table, primer.accuracy_changes)
 
 
-def mean_change(rows: Rows, *, high: bool, groups: tuple[str, ...] = primer.GROUPS) -> Measure:
-    """For each group, the mean `difference` over the pairs on one side of `HIGH`."""
-
-    def measure(table: pd.DataFrame, level: float) -> pd.DataFrame:
-        found = _side(_placed(table, rows), high)
-        return over_seeds(found[found["group"].isin(groups)], "difference", level, ["group"])
-
-    return measure
+def tests(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    return _placed(table, lambda runs: primer.degradation(runs, level=level))
 
 
-def extra_loss_of_group_1(table: pd.DataFrame, level: float) -> pd.DataFrame:
-    found = _side(_placed(table, primer.accuracy_changes), high=True)
+def gains(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    return _placed(table, primer.gains)[
+        [*primer.PAIR, "separability", "mechanism", "group", "seed", "difference"]
+    ]
+
+
+def _side(rows: pd.DataFrame, high: bool, groups: tuple[str, ...] = primer.GROUPS) -> pd.DataFrame:
+    return rows[((rows["separability"] >= HIGH) == high) & rows["group"].isin(groups)]
+
+
+def mean_change(*, high: bool, groups: tuple[str, ...] = primer.GROUPS) -> Measure:
+    """For each group, the mean of its `changes` or `gains` over the pairs on one side of `HIGH`."""
+    return lambda rows, level: over_seeds(_side(rows, high, groups), "difference", level, ["group"])
+
+
+def extra_loss_of_group_1(rows: pd.DataFrame, level: float) -> pd.DataFrame:
+    found = _side(rows, high=True)
     signed = found["difference"] * np.where(found["group"] == "Group 0", 2, -2)  # the mean halves it again
     return over_seeds(found.assign(extra=signed), "extra", level)
 
 
 def significant_share(*, high: bool, groups: tuple[str, ...] = primer.GROUPS) -> Measure:
-    """The share of the primer's tests that find a loss, among the pairs on one side of `HIGH`."""
+    """The share of the `tests` that find a loss, among the pairs on one side of `HIGH`."""
 
-    def measure(table: pd.DataFrame, level: float) -> pd.DataFrame:
-        found = _side(_placed(table, lambda runs: primer.degradation(runs, level=level)), high)
-        tests = found.loc[found["group"].isin(groups), "significant"]
-        return certain(tests.mean()) if len(tests) else pd.DataFrame()
-
-    return measure
-
-
-def trend(rows: Rows, groups: tuple[str, ...]) -> Measure:
-    """Kendall's τ between the pairs' separability and their mean `difference`."""
-
-    def measure(table: pd.DataFrame, level: float) -> pd.DataFrame:
-        means = primer.seed_means(_placed(table, rows), by=[*primer.PAIR, "separability", "group"])
-        found = primer.trends(means[means["group"].isin(groups)], level=level)
-        return named(found.assign(significant=found["p"] < 1 - level), ["group"])
+    def measure(rows: pd.DataFrame, level: float) -> pd.DataFrame:
+        found = _side(rows, high, groups)["significant"]
+        return certain(found.mean()) if len(found) else pd.DataFrame()
 
     return measure
 
 
-def widest_mechanism_gap(table: pd.DataFrame, level: float) -> pd.DataFrame:
+def trend_of_group_1(rows: pd.DataFrame, level: float) -> pd.DataFrame:
+    """Kendall's τ between the pairs' separability and the mean of their `changes` or `gains`."""
+    means = primer.seed_means(rows[rows["group"] == "Group 1"], by=[*primer.PAIR, "separability", "group"])
+    found = primer.trends(means, level=level)
+    return found.assign(significant=found["p"] < 1 - level, part="")
+
+
+def widest_mechanism_gap(rows: pd.DataFrame, level: float) -> pd.DataFrame:
     """The largest difference in Group 1's gain between two mechanisms. The interval allows for the choice."""
-    gains = primer.gains(table[table["study"] != "separability"])
-    found = primer.mechanism_contrasts(gains[gains["group"] == "Group 1"], by=[], level=1 - (1 - level) / 3)
+    found = primer.mechanism_contrasts(rows[rows["group"] == "Group 1"], by=[], level=1 - (1 - level) / 3)
     found = named(found, ["first", "second"]).loc[[found["estimate"].abs().idxmax()]]
     size = found["estimate"].abs()
     reach = (found["high"] - found["low"]) / 2
