@@ -173,7 +173,7 @@ def test_adversarial_pays_for_what_kernel_ridge_regression_explains_beyond_chanc
     beyond_chance = explained(range(4)) - np.mean([explained(order) for order in permutations(range(4))])
     loss = made("adversarial", groups, labels=y, penalty=2.0).loss(batch(groups.tolist(), x.tolist(), y))
     assert beyond_chance > 0.1
-    assert loss.item() == pytest.approx(sum(map(bce, x, y)) / 4 + 2 * beyond_chance, rel=1e-5)
+    assert loss.item() == pytest.approx(sum(map(bce, x, y)) / 4 + 2 * beyond_chance**2, rel=1e-5)
 
 
 def test_jtt_upweights_exactly_the_first_stages_errors():

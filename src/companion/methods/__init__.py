@@ -53,7 +53,7 @@ _ALL = (
     ),
     MethodInfo("cfair", "CFair", "CFair", TWO_GROUPS, {"mu": 0.1}, adversarial=True),
     MethodInfo("jtt", "JTT", "JustTrainTwice", (), {"first_epochs": 2, "upweight": 20.0}),
-    MethodInfo("adversarial", "Adversarial", "Adversarial", ("A",), {"penalty": 1.0}, adversarial=True),
+    MethodInfo("adversarial", "Adversarial", "Adversarial", ("A",), {"penalty": 3.0}, adversarial=True),
 )
 METHODS = {info.name: info for info in _ALL}
 

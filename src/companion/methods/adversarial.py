@@ -41,4 +41,6 @@ class Adversarial(ERM):
         return found - by_chance
 
     def loss(self, batch: Batch) -> Tensor:
-        return super().loss(batch) + self.penalty * self.explained(batch.features, batch.groups)
+        # Squared, so that a representation that is already fair is not shaken by each batch's chance.
+        excess = self.explained(batch.features, batch.groups).relu()
+        return super().loss(batch) + self.penalty * excess.square()
