@@ -83,7 +83,8 @@ def wide(
     table: pd.DataFrame, rows: Sequence[str], columns: str = "dataset", *, form: str = "+.3f"
 ) -> pd.DataFrame:
     """A table to read: the `stated` estimates, in the order given, under titles in place of names."""
-    cells = table[[*rows, columns]].replace(_TITLES).assign(text=stated(table, form))
+    unbroken = stated(table, form).str.replace(" to ", "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}")
+    cells = table[[*rows, columns]].replace(_TITLES).assign(text=unbroken)
     order = cells.set_index(list(rows)).index.unique()
     found = cells.pivot(index=list(rows), columns=columns, values="text")
     found = found.reindex(index=order, columns=cells[columns].unique()).fillna("–")

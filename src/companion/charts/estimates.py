@@ -141,7 +141,7 @@ def _tidy(
 
 
 def _numeric(channel: Any, field: str, title: str, form: str = "") -> Any:
-    axis = alt.Axis(tickCount=4, labelFlush=False, **({"format": form} if form else {}))
+    axis = alt.Axis(tickCount=4, labelFlush=False, format=form or alt.Undefined)
     return channel(f"{field}:Q", title=title, axis=axis, scale=alt.Scale(zero=False, nice=False, padding=10))
 
 
@@ -159,28 +159,30 @@ def _marks(
     """The reference line, the intervals and the points, with the estimate on `axis`."""
     channel = alt.X if axis == "x" else alt.Y
     placed = alt.Chart().encode(**where, **_colour(rows, series, looks))
-    bars = placed.transform_filter("isValid(datum.low)").mark_rule(strokeWidth=1.3)
+    # No layer may be left without rows, or Vega warns that it has no extent.
+    ends = {end: f"isValid(datum.{end}) ? datum.{end} : datum.estimate" for end in ("low", "high")}
+    bars = placed.transform_calculate(**ends).mark_rule(strokeWidth=1.3)
+    layers = [bars.encode(**{axis: "low:Q", f"{axis}2": "high:Q"})]
     tips = [alt.Tooltip(f"{name}:N") for name in ("category", "series", "source") if name in rows]
     tips += [alt.Tooltip(f"{name}:Q", format=".3f") for name in ("estimate", "low", "high")]
-    style: dict[str, Any] = {axis: _numeric(channel, "estimate", title), "tooltip": tips}
-    points = placed.mark_point(size=45)
+    style: dict[str, Any] = {axis: "estimate:Q", "tooltip": tips}
     if series:
-        style["shape"] = alt.Shape("series:N", title=None).scale(
-            (looks or _LOOKS[series]).shapes(rows["series"])
-        )
-    layers = [bars.encode(**{axis: "low:Q", f"{axis}2": "high:Q"})]
+        shapes = (looks or _LOOKS[series]).shapes(rows["series"])
+        style["shape"] = alt.Shape("series:N", title=None, scale=shapes)
+    points = placed.encode(**style)
     if series != "source" and (rows["source"] == QUOTED).any():
         key = alt.Legend(symbolStrokeColor=palette.NEUTRAL, symbolStrokeWidth=1.3, symbolOpacity=1)
         inside = alt.Scale(domain=[OURS, QUOTED], range=[palette.NEUTRAL, "transparent"])
-        only_a_key = alt.Chart().mark_point(size=45).transform_filter("false")
-        layers.append(
-            only_a_key.encode(
-                **{axis: "estimate:Q"}, fill=alt.Fill("source:N", title=None, scale=inside, legend=key)
-            )
-        )
-        layers.append(placed.mark_point(size=45, filled=False, strokeWidth=1.3).encode(**style))
-        points = points.transform_filter(alt.datum.source != QUOTED)
-    layers.append(points.encode(**style))
+        keyed: dict[str, Any] = {
+            axis: "estimate:Q",
+            "fill": alt.Fill("source:N", title=None, scale=inside, legend=key),
+        }
+        only_a_key = alt.Chart().mark_point(size=45, opacity=0, aria=False).encode(**keyed)
+        rims = points.mark_point(size=45, filled=False, strokeWidth=1.3)
+        solid = alt.ExprRef(f"datum.source == '{QUOTED}' ? 0 : 1")
+        layers += [only_a_key, rims, points.mark_point(size=45, fillOpacity=solid)]
+    else:
+        layers.append(points.mark_point(size=45))
     if "reference" in rows:
         line = alt.Chart().transform_aggregate(groupby=["reference"], count="count()")
         layers.insert(0, line.mark_rule(strokeDash=list(palette.DASHED)).encode(**{axis: "reference:Q"}))
@@ -201,4 +203,5 @@ def _arranged(
     facet = alt.Facet("panel:N", title=None, sort=titles, header=header)
     columns = 2 if len(titles) == 4 else min(len(titles), 3)
     panels = chart.properties(width=width, height=height).facet(facet, columns=columns, spacing=20)
-    return panels.resolve_scale(**dict.fromkeys(free, "independent")).resolve_axis(x="independent")
+    apart: dict[str, Any] = dict.fromkeys(free, "independent")
+    return panels.resolve_scale(**apart).resolve_axis(x="independent")

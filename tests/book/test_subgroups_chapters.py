@@ -1,0 +1,212 @@
+"""The first paper's chapters on a few digits: their numbers and outcomes must follow the parameters.
+
+What each should say is worked out again here, from the stored scores, with scikit-learn and SciPy.
+"""
+
+from dataclasses import replace
+
+import nbformat
+import numpy as np
+import pytest
+from scipy.stats import pearsonr, ttest_1samp
+from sklearn.metrics import roc_auc_score
+
+import companion
+from companion.studies import catalogue
+from companion.studies.every_grouping import every_grouping
+from companion.studies.results import thresholds
+from companion.studies.scheduler import collect, known
+from companion.studies.store import Store
+from companion.theory.partitions import partitions
+
+ALIGNED = [0.9, 0.7]
+TINY = {"seeds": 2, "size": 128, "epochs": 1, "aligned": ALIGNED}
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    """Trained in one go, so that each chapter need not start workers of its own."""
+    folder = tmp_path_factory.mktemp("shared_store")
+    studies = [catalogue.shortcut, catalogue.model_based, catalogue.jtt]
+    specs = [spec for study in studies for spec in study("mnist5k", **TINY)]
+    specs += catalogue.shortcut("mnist5k", groupings=["noisy_AY_0.8"], **TINY)
+    specs += catalogue.full_size("mnist5k", **TINY | {"size": 192})
+    specs += catalogue.weaker("mnist5k", **TINY | {"aligned": [0.7, 0.6]})
+    collect(specs, store=folder)
+    return folder
+
+
+@pytest.fixture
+def read(store, tmp_path):
+    def page(chapter, parameters=TINY | {"dataset": "mnist5k"}, **changes):
+        file = companion.run(chapter, parameters | changes, out=tmp_path / "out.ipynb", store=store)
+        cells = nbformat.read(file, 4).cells
+        outputs = [output for cell in cells for output in cell.get("outputs", [])]
+        parts = [cell.source for cell in cells if cell.cell_type == "markdown"]
+        parts += [output.get("text") or output.data["text/plain"] for output in outputs]
+        return "\n".join(parts).replace("\\", "").replace("\xa0", " ")
+
+    return page
+
+
+@pytest.fixture
+def stored(store):
+    def runs(method, grouping=None, **changes):
+        groupings = [grouping] if grouping else None
+        specs = catalogue.shortcut("mnist5k", methods=[method], groupings=groupings, **TINY | changes)
+        found = known(specs, store=store)
+        return [found[spec.key] for spec in specs]
+
+    return runs
+
+
+def auc(runs):
+    tests = [
+        (run.rows["y"][test], run.scores[test]) for run in runs for test in [run.rows["split"] == "test"]
+    ]
+    return np.array([roc_auc_score(*test) for test in tests])
+
+
+def right(run, split):
+    rows = run.rows.assign(right=(run.scores > thresholds([run])[0]) == run.rows["y"])
+    return rows[rows["split"] == split]
+
+
+def both(stored, grouping, **changes):
+    return (auc(stored("gdro", grouping, **changes)) + auc(stored("resampling", grouping, **changes))) / 2
+
+
+def with_interval(sample, form="+.3f"):
+    low, high = ttest_1samp(sample, 0).confidence_interval()
+    return f"{np.mean(sample):{form}} ({low:{form}} to {high:{form}})"
+
+
+def verdict(sample):
+    if ttest_1samp(sample, 0).pvalue > 0.05:
+        return "That is within the reach of chance."
+    return f"That is a clear {'gain' if np.mean(sample) > 0 else 'loss'}."
+
+
+def test_index_with_one_seed(read, stored):
+    gain = (both(stored, "AY") - auc(stored("erm")))[0]
+    assert f"change it by {gain:+.3f}. One seed cannot tell that from chance." in read("index", seeds=1)
+
+
+def test_quickstart_trains_afresh_although_the_store_has_its_runs(read, stored):
+    page = read("quickstart", {"size": 128, "epochs": 1, "aligned": ALIGNED, "groupings": ["AY"], "seed": 1})
+    found = float(page.partition("On the test set it has ")[2][:5])
+    assert found == pytest.approx(auc(stored("erm"))[1], abs=0.003)
+    assert "1 seed, trained in this build" in page
+    assert "The full study has not been run with these settings." in page
+
+
+def test_setting(read):
+    page = read("setting", {"aligned": ALIGNED})
+    assert "for 90% of the red digits and 70% of the green ones" in page
+    assert "has probability 0.450" in page and "90% and 70%, a gap of 20%" in page
+
+
+def test_erm_drop(read, stored):
+    runs, page = stored("erm"), read("erm_drop")
+    drops = [right(run, "val")["right"].mean() - right(run, "test")["right"].mean() for run in runs]
+    assert f"accuracy drops by {with_interval(drops, '.3f')}" in page
+    assert "Such rows are 20.0% of the validation set" in page
+
+
+def test_groupings_trains_nothing_but_the_data_set_that_it_is_given(read, stored, store):
+    before = sorted(store.rglob("*"))
+    page = read("groupings")
+    blind = np.mean([both(stored, name) for name in ("A", "Y", "S", "SY", "SY_8", "Random")], axis=0)
+    change = blind - auc(stored("erm"))
+    assert f"they change the AUC by {with_interval(change)}. {verdict(change)}" in page
+    assert "CNN trained from scratch" in page and "2 seeds, from your run store" in page
+    assert sorted(store.rglob("*")) == before
+
+
+def test_noise(read, stored):
+    page = read("noise", noise_levels=[0.8, 0.1])
+    gain = both(stored, "noisy_AY_0.8") - auc(stored("erm"))
+    assert f"With a noise of 80% they gain {with_interval(gain)}. {verdict(gain)}" in page
+    assert f'"80% noise" changes {0.8 * (1 - 2 * 0.4**2 - 2 * 0.1**2):.1%} of the groups' in page
+
+
+def test_granularity_with_a_margin_that_nothing_can_miss(read, stored):
+    page = read("granularity", margin=1)
+    changes = [
+        np.mean(auc(stored(method, f"{name}_8")) - auc(stored(method, name)))
+        for method in ("gdro", "resampling")
+        for name in ("AY", "SY")
+    ]
+    assert f"further from zero than {np.abs(changes).max():.3f}" in page
+    assert "Of the 4 comparisons, 4 are equivalent." in page
+    assert "This data set has no such groups" in page
+
+
+def test_model_based(read, stored):
+    page = read("model_based")
+    heads, hidden = (auc(stored(method, "A")) - auc(stored("erm")) for method in ("domainind", "cfair"))
+    assert f"DomainInd changes the AUC by {with_interval(heads)}. {verdict(heads)}" in page
+    assert f"CFair changes it by {with_interval(hidden)}. {verdict(hidden)}" in page
+
+
+def test_divergence(read, stored):
+    page, table = read("divergence"), companion.kl(aligned=ALIGNED)
+    r = pearsonr(table["resampling"], [auc(stored("resampling", name)).mean() for name in table["grouping"]])
+    assert "{:.2f} ({:.2f} to {:.2f})".format(r.statistic, *r.confidence_interval()) in page
+    on_ay = -np.log(np.array([0.9 / 1.6, 0.7 / 1.6, 0.1 / 0.4, 0.3 / 0.4]) * 2).mean()
+    unweighted = -np.log(4 * 0.9 * 0.1 * 4 * 0.7 * 0.3) / 4
+    assert f"adds up to {on_ay:.3f}, where the unweighted data has {unweighted:.3f}" in page
+    assert f"allows the error to rise by {np.sqrt(on_ay / 2):.3f}" in page
+    assert "we agree with 28 of its 30 entries" in page
+
+
+def test_disparities(read, stored):
+    def worst(grouping):
+        runs = stored("gdro", grouping) + stored("resampling", grouping)
+        accuracies = [right(run, "test").groupby("S")["right"].mean().min() for run in runs]
+        return np.reshape(accuracies, (2, -1)).mean(axis=0)
+
+    lift = worst("AY") - worst("S")
+    assert f"moves it by a further {with_interval(lift)}.\n{verdict(lift)}" in read("disparities")
+
+
+def test_jtt_selects_on_validation_rows(read, stored):
+    grid = [stored("jtt", first_epochs=first, upweight=weight) for first, weight in catalogue.JTT_GRID]
+    picks = [max(runs, key=lambda run: right(run, "val")["right"].mean()) for runs in zip(*grid, strict=True)]
+    change = auc(picks) - auc(stored("erm"))
+    assert f"JTT changes the AUC by {with_interval(change)}. {verdict(change)}" in read("jtt")
+
+
+def test_ablations(read, stored):
+    page = read("ablations", weaker_aligned=[0.7, 0.6], larger_size=192)
+    erm, weak = auc(stored("erm")), auc(stored("erm", aligned=[0.7, 0.6]))
+    assert "in 65.0% of the training rows, in place of 80.0%" in page
+    assert f"ERM's own AUC changes by {with_interval(weak - erm)}" in page
+    assert (
+        f"to 192, ERM's AUC goes from {erm.mean():.3f} to {auc(stored('erm', size=192)).mean():.3f}" in page
+    )
+
+
+def test_baseline_blames_the_schedule_when_the_constant_rate_is_made_perfect(read, stored, store):
+    specs = catalogue.schedules("mnist5k", constant_epochs=1, **TINY)
+    stepped, constant = specs[: len(specs) // 2], specs[len(specs) // 2 :]
+    Store(store).add(
+        [
+            replace(run, spec=spec, scores=run.rows["y"].to_numpy(run.scores.dtype))
+            for run, spec in zip(collect(stepped, store=store), constant, strict=True)
+        ]
+    )
+    page, erm = read("baseline"), auc(stored("erm"))
+    assert f"ERM reaches {erm.mean():.3f} with the steps and 1.000 without" in page
+    assert with_interval((both(stored, "S") + both(stored, "Random")) / 2 - 1) in page
+    assert "clearly worse than it. So here the harm appears only when the schedules differ." in page
+    assert "so we do not compare them" in page
+
+
+def test_every_grouping(read, store, tiny_resnet):
+    few = {"seeds": 1, "backbone": tiny_resnet}
+    page = read("every_grouping", sampled_partitions=10, **few)
+    heads = every_grouping("mnist5k", store=store, **TINY | few).merge(partitions(ALIGNED))
+    assert len(heads) == 4140
+    assert f"Pearson's $r$ is {pearsonr(heads['kl'], heads['test_auc']).statistic:.2f}." in page
+    assert "Over these 10 partitions" in page
