@@ -1,14 +1,12 @@
 """The charts that compute in the browser must draw what the library computes."""
 
 import re
-import runpy
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import vl_convert
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import companion
 from companion.charts.explorer import CHOICES
@@ -28,15 +26,6 @@ SHARES = """(chart, top) => [...chart.querySelectorAll(".mark-rect.role-mark")].
 SETTINGS = [(name, PAPER_RATES, 0) for name in CHOICES]
 SETTINGS += [("AY", PAPER_RATES, 0.5), ("SC/no-SC", (0.7, 0.2), 0.13), ("YSA", (0.99, 0.6), 1)]
 SETTINGS += [("YSA", (1, 0.8), 0.2), ("AY", (1, 1), 0), ("SC/no-SC", (0, 0), 0), ("AY", (0.9, 0.9), 0)]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = runpy.run_path(str(Path(__file__).with_name("screenshots.py")))["chromium"]()
-    with sync_playwright() as playwright:
-        if not (found or Path(playwright.chromium.executable_path).exists()):
-            pytest.skip("Install Chromium, or name a browser in COMPANION_CHROMIUM.")
-        yield playwright.chromium.launch(executable_path=found)
 
 
 def opened(browser, file, **options):

@@ -9,7 +9,6 @@ from urllib.request import url2pathname
 
 import pytest
 from bs4 import BeautifulSoup
-from playwright.sync_api import sync_playwright
 
 from companion.site import sources
 
@@ -29,12 +28,6 @@ CHARTS = """charts => charts.map(chart => {
         scale: svg ? svg.getBoundingClientRect().width / svg.getAttribute("width") : 0,
     };
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=TOOLS["chromium"]())
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """The commands for the reader's own tables."""
 
-import csv
 import json
 import math
 from pathlib import Path
@@ -10,6 +9,7 @@ import typer
 from typer import Option
 
 from companion.cli.destinations import check_destination, write
+from companion.cli.options import HTML, BinsOption, Patient, Positive, Report, Sheet, listed, parse_bins
 from companion.cli.output import Format, FormatOption, emit, inert, print_table, to_csv
 from companion.console import notice
 from companion.errors import UserError
@@ -17,56 +17,15 @@ from companion.errors import UserError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from companion.advice.columns import Bins
-
 File = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel or Parquet file, one row an example.")]
 Label = Annotated[str, Option(metavar="COLUMN", help="The column that the model predicts.")]
 Attributes = Annotated[str, Option(metavar="A,B", help="The attribute columns, with commas between.")]
-Patient = Annotated[str | None, Option(metavar="COLUMN", help="Cluster intervals and tests by this column.")]
-Positive = Annotated[str | None, Option(metavar="A,B", help="The label's classes that count as positive.")]
-BinsOption = Annotated[
-    list[str] | None,
-    Option(
-        "--bins", metavar="NAME=SPEC", help="age=3 for thirds, age=40,60 or age=65, for cuts, age=0 for none."
-    ),
-]
 Missing = Annotated[
     str,
     Option(
         metavar="error|drop|keep", help="Stop at missing values, drop their rows, or keep them as a level."
     ),
 ]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
-Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write one self-contained page.")]
-HTML = (".html", ".htm")
-
-
-def listed(text: str) -> list[str]:
-    """Names with commas between. One that holds a comma goes in double quotes.
-
-    >>> listed('age, "site, ward",')
-    ['age', 'site, ward']
-    """
-    return [
-        name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row if name
-    ]
-
-
-def parse_bins(options: list[str] | None) -> dict[str, "Bins"]:
-    """
-    >>> parse_bins(["age=40,60", "bmi=3", "dose=65,"])
-    {'age': [40.0, 60.0], 'bmi': 3, 'dose': [65.0]}
-    """
-    bins: dict[str, Bins] = {}
-    for option in options or []:
-        name, _, spec = (part.strip() for part in option.rpartition("="))
-        try:
-            bins[name] = int(spec) if spec.isdecimal() else [float(cut) for cut in listed(spec)]
-        except ValueError:
-            raise UserError(
-                f"Cannot read --bins {option}. Write age=3 for thirds or age=40,60 for cuts."
-            ) from None
-    return bins
 
 
 def advise(

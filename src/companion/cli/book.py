@@ -7,15 +7,14 @@ from typing import Annotated
 
 import typer
 
+from companion.cli.options import Data, Retrain, Store, assigned
+from companion.cli.output import emit
 from companion.errors import UserError
 
 Parameters = Annotated[
     list[str] | None,
     typer.Option("-p", "--parameter", metavar="NAME=VALUE", help="Set a parameter. Write a list as a,b."),
 ]
-Data = Annotated[Path | None, typer.Option(help="The folder of data sets, in place of COMPANION_DATA.")]
-Store = Annotated[Path | None, typer.Option(help="The folder of trained runs, in place of COMPANION_STORE.")]
-Retrain = Annotated[bool, typer.Option("--retrain", help="Ignore the runs recorded with the book.")]
 
 
 def build(
@@ -30,11 +29,8 @@ def build(
     from companion.site import builder
 
     with _reporting_faults():
-        print(
-            builder.build(
-                _by_name(parameter), out=out, data=data, store=store, retrain=retrain, strict=strict
-            )
-        )
+        given = assigned("-p", parameter)
+        emit(str(builder.build(given, out=out, data=data, store=store, retrain=retrain, strict=strict)))
 
 
 def run(
@@ -54,26 +50,15 @@ def run(
 ) -> None:
     """Execute one chapter, to a page or a notebook."""
     if explain:
-        print(context.get_help(), _parameter_list(chapter) if chapter else _chapter_list(), sep="\n\n")
+        emit(f"{context.get_help()}\n\n{_parameter_list(chapter) if chapter else _chapter_list()}")
         return
     if chapter is None:
         raise UserError("No chapter is named. `companion run --help` lists them.")
     from companion.site import chapters
 
     with _reporting_faults():
-        print(chapters.run(chapter, _by_name(parameter), out=out, data=data, store=store, retrain=retrain))
-
-
-def _by_name(assignments: list[str] | None) -> dict[str, str]:
-    given = {}
-    for assignment in assignments or []:
-        name, equals, value = assignment.partition("=")
-        if not equals:
-            raise UserError(f"-p {assignment} has no value. Write -p NAME=VALUE, as in -p seeds=3.")
-        if name.strip() in given:
-            raise UserError(f"Parameter {name!r} is given twice. Give it once, and a list as {name}=a,b.")
-        given[name.strip()] = value
-    return given
+        given = assigned("-p", parameter)
+        emit(str(chapters.run(chapter, given, out=out, data=data, store=store, retrain=retrain)))
 
 
 def _chapter_list() -> str:

@@ -2,8 +2,8 @@
 
 import gc
 
+from companion.cli.options import Data, Store
 from companion.cli.output import Format, FormatOption, emit, print_table
-from companion.cli.studies import Data, Store
 
 
 def claims(data: Data = None, store: Store = None, style: FormatOption = Format.table) -> None:

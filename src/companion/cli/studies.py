@@ -1,17 +1,17 @@
 """The commands that train: `sweep`, `verify` and `record`."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from companion.cli import advice, own
+from companion.cli import options, own
+from companion.cli.options import Data, Retrain, Store, assigned, listed
 from companion.cli.output import Format, FormatOption, print_table
 from companion.errors import UserError, unknown
 
-Data = Annotated[Path | None, Option(help="The folder of data sets [default: COMPANION_DATA].")]
-Store = Annotated[Path | None, Option(help="The writable run store [default: COMPANION_STORE].")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster.")]
 
 #: What `--format table` shows of a sweep. CSV and JSON have every column.
@@ -28,31 +28,19 @@ _SHOWN = [
 ]
 
 
-def _names(listed: str | None) -> list[str] | None:
-    return None if listed is None else [name.strip() for name in listed.split(",") if name.strip()]
-
-
-def _settings(assignments: list[str]) -> dict[str, Any]:
-    import json
-
-    settings = {}
-    for assignment in assignments:
-        name, equals, text = assignment.partition("=")
-        if not equals:
-            raise UserError(
-                f"--set takes NAME=VALUE, and got {assignment!r}. Write it like learning_rate=0.01."
-            )
-        try:
-            settings[name.strip()] = json.loads(text)
-        except ValueError:
-            settings[name.strip()] = text
-    return settings
+def _value(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 def sweep(
     file: own.File = None,
     dataset: Annotated[str | None, Option(help="The data set's name [default: mnist].")] = None,
-    methods: Annotated[str | None, Option(help="Comma-separated [default: erm,gdro,resampling].")] = None,
+    methods: Annotated[
+        str | None, Option(help="Comma-separated [default: erm,gdro,resampling; with FILE, optimal too].")
+    ] = None,
     groupings: Annotated[
         str | None, Option(help="Comma-separated [default: the paper's for each method].")
     ] = None,
@@ -85,7 +73,7 @@ def sweep(
     ] = None,
     data: Data = None,
     store: Store = None,
-    retrain: Annotated[bool, Option("--retrain", help="Ignore the recorded runs.")] = False,
+    retrain: Retrain = False,
     scheduler: Scheduler = None,
     workers: Annotated[
         int | None, Option(help="Processes here [default: one a GPU, else one a core].")
@@ -105,11 +93,11 @@ def sweep(
     top: own.Top = None,
     target: own.Target = None,
     missing: own.Missing = None,
-    patient: advice.Patient = None,
-    positive: advice.Positive = None,
-    bins: advice.BinsOption = None,
-    sheet: advice.Sheet = None,
-    report: advice.Report = None,
+    patient: options.Patient = None,
+    positive: options.Positive = None,
+    bins: options.BinsOption = None,
+    sheet: options.Sheet = None,
+    report: options.Report = None,
 ) -> None:
     """Train methods on groupings over seeds: on a data set, or on your own FILE to try the advice."""
     mine: dict[str, Any] = {"label": label, "attributes": attributes, "split": split, "top": top}
@@ -123,8 +111,8 @@ def sweep(
     from companion import sweeping
 
     arguments = {
-        "methods": _names(methods),
-        "groupings": _names(groupings),
+        "methods": None if methods is None else listed(methods),
+        "groupings": None if groupings is None else listed(groupings),
         "seeds": seeds,
         "epochs": epochs,
         "size": size,
@@ -137,7 +125,7 @@ def sweep(
         "dial": dial,
     }
     where = {"data": data, "store": store, "retrain": retrain, "scheduler": scheduler, "workers": workers}
-    settings = _settings(setting or [])
+    settings = {name: _value(text) for name, text in assigned("--set", setting).items()}
     if clash := settings.keys() & {"dataset", "dry_run", "design", "identity", *arguments, *where, *mine}:
         raise UserError(f"{min(clash)} is not a setting. Give it as an option of its own: see --help.")
     settings |= table_options | arguments | where

@@ -1,6 +1,5 @@
 """The Sphinx extension: scripts for charts and maths come from installed packages, never from a network."""
 
-import re
 import shutil
 from importlib.metadata import distribution, version
 from pathlib import Path
@@ -53,16 +52,9 @@ def _add_scripts(app: Sphinx, page: str, template: str, context: dict[str, Any],
     # Jupyter Book adds Thebe's inline script twice, which is a JavaScript error on every page.
     scripts = context["script_files"]
     scripts[:] = [script for script in scripts if "THEBE_JS_URL" not in script.attributes.get("body", "")]
-    body = context.get("body", "")
-    explorer = re.search(r'class="(?:[^"]* )?explorer[ "]', body)
-    if explorer or 'class="vl-chart ' in body:
+    if 'class="vl-chart ' in context.get("body", ""):
         app.add_js_file("vega-bundle.js", loading_method="defer")
         app.add_js_file("charts.js", loading_method="defer")
-    if explorer:
-        for script in sorted(STATIC.glob("explorer*.js")):
-            app.add_js_file(script.name, loading_method="defer")
-        for sheet in sorted(STATIC.glob("explorer*.css")):
-            app.add_css_file(sheet.name)
 
 
 def setup(app: Sphinx) -> dict[str, bool]:

@@ -68,9 +68,7 @@ def chapter(name: str) -> Chapter:
 
 
 def contents() -> dict[str, Any]:
-    """`_toc.yml`, less any part that has no page yet."""
-    toc = yaml.safe_load((root() / "_toc.yml").read_text(encoding="utf-8"))
-    return toc | {"parts": [part for part in toc["parts"] if part.get("chapters")]}
+    return yaml.safe_load((root() / "_toc.yml").read_text(encoding="utf-8"))
 
 
 def listed_pages() -> list[str]:

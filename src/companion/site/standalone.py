@@ -17,7 +17,7 @@ from companion.site.portable import name_pages
 from companion.site.prose import prose_cells
 
 REFERENCES = "## References\n\n```{bibliography}\n```"
-NEEDED_SCRIPTS = re.compile(r"_static/(vega-bundle|charts|explorer[^/]*|tex-svg-full)\.js")
+NEEDED_SCRIPTS = re.compile(r"_static/(vega-bundle|charts|tex-svg-full)\.js")
 PAGE = """<!DOCTYPE html>
 <html lang="en" data-theme="light"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1"><title>{title}</title>

@@ -1,0 +1,71 @@
+"""Options that several commands share, and the reading of their text."""
+
+import csv
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from companion.errors import UserError
+
+if TYPE_CHECKING:
+    from companion.advice.columns import Bins
+
+Data = Annotated[Path | None, Option(help="The folder of data sets [default: COMPANION_DATA].")]
+Store = Annotated[Path | None, Option(help="The folder of trained runs [default: COMPANION_STORE].")]
+Retrain = Annotated[bool, Option("--retrain", help="Ignore the runs recorded with the book.")]
+Patient = Annotated[str | None, Option(metavar="COLUMN", help="Cluster intervals and tests by this column.")]
+Positive = Annotated[str | None, Option(metavar="A,B", help="The label's classes that count as positive.")]
+BinsOption = Annotated[
+    list[str] | None,
+    Option(
+        "--bins", metavar="NAME=SPEC", help="age=3 for thirds, age=40,60 or age=65, for cuts, age=0 for none."
+    ),
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write one self-contained page.")]
+HTML = (".html", ".htm")
+
+
+def listed(text: str) -> list[str]:
+    """Names with commas between. One that holds a comma goes in double quotes.
+
+    >>> listed('age, "site, ward",')
+    ['age', 'site, ward']
+    """
+    return [
+        name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row if name
+    ]
+
+
+def parse_bins(options: list[str] | None) -> dict[str, "Bins"]:
+    """
+    >>> parse_bins(["age=40,60", "bmi=3", "dose=65,"])
+    {'age': [40.0, 60.0], 'bmi': 3, 'dose': [65.0]}
+    """
+    bins: dict[str, Bins] = {}
+    for option in options or []:
+        name, _, spec = (part.strip() for part in option.rpartition("="))
+        try:
+            bins[name] = int(spec) if spec.isdecimal() else [float(cut) for cut in listed(spec)]
+        except ValueError:
+            raise UserError(
+                f"Cannot read --bins {option}. Write age=3 for thirds or age=40,60 for cuts."
+            ) from None
+    return bins
+
+
+def assigned(flag: str, assignments: list[str] | None) -> dict[str, str]:
+    """
+    >>> assigned("-p", ["seeds=3", "groupings=AY,S"])
+    {'seeds': '3', 'groupings': 'AY,S'}
+    """
+    given = {}
+    for assignment in assignments or []:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise UserError(f"{flag} {assignment} has no value. Write {flag} NAME=VALUE.")
+        if name.strip() in given:
+            raise UserError(f"{flag} {name} is given twice. Give it once, with commas in any list.")
+        given[name.strip()] = value
+    return given
