@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from companion.advice.counts import combinations_seen, ratio
-from companion.advice.resampling import SMALL_STRATUM, _placements
+from companion.advice.resampling import SMALL_STRATUM, placements
 
 METRICS = ("auc", "balanced_accuracy")
 
@@ -50,7 +50,7 @@ class Panel:
     def measure(self, scores: np.ndarray, threshold: float) -> dict[str, Measured]:
         """AUC, by DeLong's placements, and balanced accuracy when scores over `threshold` are flagged."""
         order, placed = np.argsort(scores), np.empty(len(scores))
-        placed[order] = _placements(scores[order], self.labels[order], self.shares[order])
+        placed[order] = placements(scores[order], self.labels[order], self.shares[order])
         right = (scores > threshold) == self.labels
         return {"auc": self._mean(placed, 1), "balanced_accuracy": self._mean(right, 0.5)}
 

@@ -39,7 +39,7 @@ class Bootstrap:
     ) -> Metrics:
         """The metrics of `rows`, an increasing index. `strata` are those within which `weights` were set."""
         labels, weights = self.labels[rows], np.ones(len(rows)) if weights is None else weights
-        values = [self.flagged[rows].astype(float), _placements(self.scores[rows], labels, weights)]
+        values = [self.flagged[rows].astype(float), placements(self.scores[rows], labels, weights)]
         if strata is not None:
             values = [_without_strata(value, labels, weights, strata) for value in values]
         slots, size = self.bundle[rows] * 2 + labels, 2 * self.copies.shape[1]
@@ -80,7 +80,7 @@ class Bootstrap:
         )
 
 
-def _placements(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def placements(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """DeLong's placements: the share of the other class that each row is ranked rightly against.
 
     Their mean in either class is the AUC, and resampling both means resamples the AUC to first order.

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from companion.advice.counts import Candidate, Counter
+from companion.advice.gaps import FEW_ROWS
 from companion.advice.targets import target_shares
 
 if TYPE_CHECKING:
     from companion.advice.ranking import Advice
-
-FEW_ROWS = 10
 
 
 def cells(advice: "Advice", candidate: Candidate) -> pd.DataFrame:

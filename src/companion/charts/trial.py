@@ -4,21 +4,23 @@ import altair as alt
 import pandas as pd
 
 from companion.charts import PANEL, palette
-from companion.charts.advice import STEP, _intervals, _keyed, _lines
+from companion.charts.lines import STEP, intervals, keyed, one_a_line
 
-_METHODS = palette.METHOD.named(palette.METHOD_NAMES)
+_METHODS = palette.Key({"optimal": palette.Look(palette.BALANCING, "diamond")} | palette.METHOD)
 
 
 def _marks(rows: pd.DataFrame, title: str, reference: float) -> alt.LayerChart | alt.FacetChart:
     """An estimate for each `line`, in the colour of its `method`, beside a dashed line."""
-    rows = rows.assign(method=rows["method"].map(palette.METHOD_NAMES), reference=reference)
-    lines = _lines(rows.filter(["line", "method", "panel", "estimate", "low", "high", "reference"]), "line")
-    colour, shape = (key.legend(None) for key in _keyed("method", _METHODS, rows["method"]))
+    rows = rows.assign(reference=reference)
+    lines = one_a_line(
+        rows.filter(["line", "method", "panel", "estimate", "low", "high", "reference"]), "line"
+    )
+    colour, shape = (key.legend(None) for key in keyed("method", _METHODS, rows["method"]))
     return alt.layer(
         alt.Chart(lines.data)
         .mark_rule(strokeDash=palette.DASHED)
         .encode(x=alt.X("mean(reference):Q", title=title, scale=alt.Scale(zero=False))),
-        _intervals(lines, title, axis=alt.Axis(tickCount=3)).encode(colour),
+        intervals(lines, title, axis=alt.Axis(tickCount=3)).encode(colour),
         lines.mark_point().encode(colour, shape, x=alt.X("estimate:Q", title=title)),
     ).properties(width=PANEL, height=alt.Step(STEP))
 

@@ -11,13 +11,13 @@ WIDTH = 110
 SHOWN = 15
 
 
-def _table(view: pd.DataFrame) -> str:
+def as_table(view: pd.DataFrame) -> str:
     lines = [list(view.columns), *view.to_numpy().tolist()]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
-def _notes(notes: list[str]) -> str:
+def as_list(notes: list[str]) -> str:
     return "\n".join(
         fill(note, WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
         for note in notes
@@ -31,8 +31,8 @@ def advice_text(advice: Advice) -> str:
         [
             fill(summary["advice"], WIDTH),
             fill(f"Assumption: {summary['assumption']}", WIDTH),
-            _table(views.ranking_view(advice.groupings.head(SHOWN))),
-            _notes(summary["notes"] + more),
+            as_table(views.ranking_view(advice.groupings.head(SHOWN))),
+            as_list(summary["notes"] + more),
         ]
     )
 
@@ -41,10 +41,10 @@ def audit_text(result: pd.DataFrame) -> str:
     gaps = views.clear_gaps(result)
     return "\n\n".join(
         [
-            _table(views.group_view(result)),
+            as_table(views.group_view(result)),
             "Gaps whose interval leaves out 0:" if len(gaps) else views.NO_GAPS,
-            *([_table(views.gap_view(gaps))] if len(gaps) else []),
-            _table(views.accuracy_view(result)),
-            _notes([*result.attrs["notes"], "--format csv gives every metric and gap."]),
+            *([as_table(views.gap_view(gaps))] if len(gaps) else []),
+            as_table(views.accuracy_view(result)),
+            as_list([*result.attrs["notes"], "--format csv gives every metric and gap."]),
         ]
     )

@@ -76,8 +76,8 @@ def trial_text(result: pd.DataFrame) -> str:
     return "\n\n".join(
         [
             *(fill(paragraph, text.WIDTH) for paragraph in words),
-            *(f"{heading}\n{text._table(table)}" for heading, table in tables.items() if len(table)),
-            text._notes([*about["notes"], "--format csv gives every model in every group."]),
+            *(f"{heading}\n{text.as_table(table)}" for heading, table in tables.items() if len(table)),
+            text.as_list([*about["notes"], "--format csv gives every model in every group."]),
         ]
     )
 
