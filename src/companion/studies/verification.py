@@ -46,12 +46,12 @@ def verify(
 
     A run agrees if its rows are the same, its test AUC is within `AUC_TOLERANCE`, and its scores correlate
     with the recorded ones by `LEAST_CORRELATION` or more. `slow` lets fine-tuning and full-size runs be
-    drawn too. `records` checks another store in place of the book's.
+    drawn too. `records` checks another store in place of the book's, less any runs on a reader's table.
     """
     if sample < 1 or (seed or 0) < 0:
         raise UserError("sample counts runs from 1, and seed is a number from 0. Give such numbers.")
     folder, store = data_folder(data), Store(Path(records), "recorded") if records else recorded()
-    specs = store.specs()
+    specs = [spec for spec in store.specs() if spec.data.design.kind != "own"]  # a store keeps no inputs
     identities = {name: _at_hand(name, folder) for name in {spec.data.dataset for spec in specs}}
     specs = [
         spec
