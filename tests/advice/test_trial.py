@@ -14,6 +14,8 @@ from sklearn.metrics import roc_auc_score
 import companion
 from companion.advice.findings import COLLECTED, overall
 from companion.advice.trial import plan_trial
+from companion.advice.weights import row_weights
+from companion.datasets import own
 from companion.errors import UserError
 from companion.folders import cache_folder
 from companion.studies.store import Store
@@ -79,6 +81,40 @@ def test_the_planted_shortcut_is_seen_and_mitigated(scans, tmp_path, command, ca
     assert "Resampling on ill × drain beats ERM" in command(*arguments, "--seeds", 2)[1]
     planned = json.loads(command(*arguments, "--seeds", 3, "--dry-run", "--format", "json")[1])[0]
     assert (planned["runs"], planned["missing"]) == (8, 2)
+
+
+def test_the_advised_weights_are_tried_first_and_beat_erm(scans):
+    result = companion.sweep(scans, **NAMED, features="x*", top=1, seeds=1, workers=1)
+    assert overall(result)["method"].tolist() == ["erm", "optimal", "gdro", "resampling"]
+    assert result.attrs["summary"].startswith("Optimal weights on ill × drain beats ERM")
+    assert overall(result)["low"].iloc[1] < 0.76 < overall(result)["high"].iloc[1]
+    with pytest.raises(UserError, match="has no run whose data"):
+        companion.verify(records=os.environ["COMPANION_STORE"])
+
+
+def test_a_run_holds_the_weights_that_advise_gives_its_training_rows():
+    cells = pd.DataFrame({"ill": [0, 0, 1, 1], "drain": [0, 1, 0, 1]})
+    training = cells.loc[cells.index.repeat([240, 60, 20, 80])].assign(part="train")
+    rows = pd.concat([training, *[cells.assign(part="test")] * 20]).assign(x=range(480))
+    named = {"label": "ill", "attributes": ["drain"]}
+
+    def planned(**options):
+        trial = plan_trial(rows, **named, features="x", split="part", top=1, seeds=1, **options)
+        (spec,) = trial.arms["optimal", "ill × drain"]
+        return spec.key, np.sum(json.loads(spec.options["weights"]), axis=1)
+
+    # 3/4 are well and 65% have no drain, so the target wants 195, 105, 65 and 35 of the 400 rows.
+    key, weights = planned()
+    assert weights == pytest.approx([195 / 240, 105 / 60, 65 / 20, 35 / 80])
+    assert weights == pytest.approx(row_weights(rows[:400], **named, id="x")["weight"].unique())
+    other_key, weights = planned(target=cells.assign(share=1))
+    assert weights == pytest.approx([100 / 240, 100 / 60, 100 / 20, 100 / 80], abs=1e-6) and other_key != key
+
+
+def test_a_wild_test_row_leaves_the_training_features_alone():
+    features = np.array([[1, 7], [2, 7], [3, 7], [-1e12, 8]], dtype=np.float32)
+    with own.staged(pd.DataFrame({"split": ["train"] * 3 + ["test"]}), features) as folder:
+        assert own.unstaged(folder)[1][:3].tolist() == [[0, 0], [0.5, 0], [1, 0]]
 
 
 def test_keys_follow_the_content_and_not_the_file(scans, tmp_path):

@@ -184,7 +184,7 @@ def _notes(trial: Trial, runs: dict[str, Run], result: pd.DataFrame) -> list[str
         f"allow for the number of comparisons, and reach {NEGLIGIBLE}.",
     ]
     if {"resampling", "reweighting"} & set(result["method"]):
-        notes.append("Resampling and reweighting give groups equal shares, not the advice's optimal weights.")
+        notes.append("Resampling and reweighting give groups equal shares, not their shares in the target.")
     if small := result.query("method == 'erm' and metric == 'auc'")["estimate"].isna().sum():
         notes.append(f"Groups not measured, with under {FEWEST['test']} test patients of a class: {small}.")
     if unmeasured := [name for name in table.cohort.attributes if name not in dict(trial.separators.keys())]:

@@ -1,5 +1,6 @@
 """`sweep` on a user's table: try the advice, by training ERM and the top groupings."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from companion.advice.cohort import names
 from companion.advice.columns import MISSING_LEVEL, Column
 from companion.advice.counts import Candidate
 from companion.advice.matching import Matching, match
@@ -16,6 +18,7 @@ from companion.advice.ranking import Advice, rank
 from companion.advice.splitting import FEWEST, Divided, divide, rarer_class, subset
 from companion.advice.tables import Table
 from companion.advice.targets import read_target
+from companion.advice.weights import group_weights
 from companion.datasets import own
 from companion.datasets.catalogue import Dataset
 from companion.datasets.designs import Own
@@ -25,13 +28,15 @@ from companion.studies.planning import plan
 from companion.studies.presets import HIDDEN_UNITS
 from companion.studies.scheduler import collect, known
 from companion.studies.spec import Run, RunSpec
-from companion.theory.groupings import columns_name
+from companion.theory.groupings import columns_name, grouping
 
 #: The options that say how to read a table. All others are settings of the training.
 READING = (
     *("label", "attributes", "features", "embeddings", "images", "image_folder", "text", "split"),
     *("patient", "positive", "bins", "missing", "sheet"),
 )
+#: Tried beside ERM by default. The first uses the very weights that `advise` writes.
+METHODS = ("optimal", "gdro", "resampling")
 MOST_GROUPINGS = 50
 #: The commonest levels of an attribute, each of which a model tries to tell from the rest.
 SEPARATED_LEVELS = 3
@@ -79,7 +84,7 @@ def plan_trial(
     """Read a table, rank its groupings and specify the runs. The options are those of `sweep`."""
     if not 1 <= top <= MOST_GROUPINGS:
         raise UserError(f"--top is how many groupings to try. Give a number from 1 to {MOST_GROUPINGS}.")
-    infos = [method(name) for name in ("erm", *(("gdro", "resampling") if methods is None else methods))]
+    infos = [method(name) for name in ("erm", *names(METHODS if methods is None else methods))]
     options = {name: value for name, value in options.items() if value is not None}
     if "selection" in options:
         raise UserError("selection is for the book's data sets, not for your own table. Leave it out.")
@@ -111,17 +116,17 @@ def plan_trial(
     for candidate, info in product(advice.candidates[:top], infos):
         settings = shared | {name: value for name, value in by_method.items() if name in info.options}
         # A head or an adversary for each group needs both classes in that group.
-        chosen = candidate if "AY" in info.groupings else Candidate(candidate.attributes, with_label=False)
-        name, groupings = "none", None
-        if info.groupings:
-            name, groupings = (
-                chosen.name(cohort),
-                [columns_name(list(map(table.column, chosen.columns(cohort))))],
-            )
-        if name:
-            arms[info.name, name] = plan(
-                entry, methods=[info.name], groupings=groupings, seeds=seeds, design=design, **settings
-            )
+        with_label = candidate.with_label and ("AY" in info.groupings or info.name == "optimal")
+        chosen = Candidate(candidate.attributes, with_label)
+        if not (name := chosen.name(cohort) if info.groupings else "none"):
+            continue
+        columns = list(map(table.column, chosen.columns(cohort)))
+        groupings = [columns_name(columns)] if info.groupings else None
+        specs = plan(entry, methods=[info.name], groupings=groupings, seeds=seeds, design=design, **settings)
+        if info.name == "optimal":
+            weights = {"weights": _listed_weights(table, columns, group_weights(advice, chosen))}
+            specs = [spec.model_copy(update={"options": weights}) for spec in specs]
+        arms[info.name, name] = specs
     if not arms["erm", "none"]:
         raise UserError("No seed is named. Give one or more.")
     separators = {}
@@ -131,6 +136,14 @@ def plan_trial(
             if _can_learn(own.seeded_rows(table.coded, halved, 0)):
                 separators[name, group] = plan(entry, design=halved, **shared)[0]
     return Trial(table, advice, matching, arms, separators)
+
+
+def _listed_weights(table: Divided, columns: list[str], of_rows: np.ndarray) -> str:
+    """The training rows' weights by group and class, as a run's option. Where there is no row, it is 0."""
+    groups, training = grouping(columns_name(columns)).clean_groups(table.coded), table.rows("train")
+    weights = np.zeros((groups.max() + 1, 2))
+    weights[groups[training], table.coded["y"][training]] = of_rows
+    return json.dumps(weights.round(6).tolist())
 
 
 def _suited(table: Divided, infos: list[MethodInfo], given: dict[str, Any]) -> dict[str, Any]:

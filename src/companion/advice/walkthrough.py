@@ -13,8 +13,8 @@ import pandas as pd
 
 from companion.advice.auditing import audit
 from companion.advice.findings import ERM, findings, on_test_rows
+from companion.advice.gaps import FEW_ROWS
 from companion.advice.trial import Trial, plan_trial
-from companion.advice.wording import FEW_ROWS
 from companion.datasets import catalogue
 from companion.datasets.designs import Separability
 from companion.errors import UserError
@@ -41,7 +41,8 @@ _SCORE = "ERM's score"
 class Walkthrough:
     """Takes the options of `sweep`, of which an empty one is left out. With no `file` it is HAM10000.
 
-    Each step returns a table whose `attrs["source"]` says where its numbers come from.
+    Each step returns a table whose `attrs["source"]` says where its numbers come from. `afresh` ignores
+    the recorded tables.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class Walkthrough:
         seeds: int = 0,
         data: str | Path | None = None,
         where: dict[str, Any] | None = None,
+        afresh: bool = False,
         **options: Any,
     ) -> None:
         given = {name: value for name, value in options.items() if value}
@@ -62,6 +64,7 @@ class Walkthrough:
             )
         self.file, self.seeds, self.data, self.where = file, seeds or SEEDS, data_folder(data), where or {}
         self.options = given if file else HAM10000 | given
+        self.recorded = not file and uses_recorded(afresh)
 
     def advise(self) -> pd.DataFrame:
         """What `advise` says of the training rows."""
@@ -81,7 +84,7 @@ class Walkthrough:
 
     def _step(self, step: str, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
         entry = catalogue.dataset("ham10000")
-        table = recorded().table(self.key(step)) if not self.file and uses_recorded(False) else None
+        table = recorded().table(self.key(step)) if self.recorded else None
         origin = "Computed here" if table is None else "Recorded"
         table = compute() if table is None else table.drop(columns="origin")
         source = f"{origin}, from {Path(self.file).name or f'HAM10000, by {entry.credit}'}."
@@ -151,15 +154,18 @@ def _ham10000(folder: Path, backbone: str | None) -> tuple[pd.DataFrame, np.ndar
 
 
 def record(*, data: str | Path | None = None, **where: Any) -> pd.DataFrame:
-    """Add the tables that the chapter lacks to `book/recorded`, for each number of seeds up to its own."""
+    """Write the chapter's tables afresh to `book/recorded`, for each number of seeds up to its own."""
     check_checkout()
-    keys = set()
+    tables = {}
     for seeds in range(SEEDS, 0, -1):
-        walk = Walkthrough(seeds=seeds, data=data, where=where)
+        walk = Walkthrough(seeds=seeds, data=data, where=where, afresh=True)
         for step in (walk.advise, walk.audit, walk.sweep):
-            keys.add(key := walk.key(step.__name__))
-            if recorded().table(key) is None:
-                if (table := step()).attrs.get("failed"):
-                    raise UserError("A run on HAM10000 failed, so it was not recorded. Mend that first.")
-                recorded().add_table(key, table)
-    return pd.DataFrame([{"study": "your_data (tables)", "runs": len(keys), "recorded": len(keys)}])
+            if (key := walk.key(step.__name__)) not in tables:
+                tables[key] = step()
+    if any(table.attrs.get("failed") for table in tables.values()):
+        raise UserError("A run on HAM10000 failed, so nothing was recorded. Mend that first.")
+    for key, table in tables.items():
+        written = recorded().add_table(key, table)
+        for earlier in set(written.parent.iterdir()) - {written}:
+            earlier.unlink()
+    return pd.DataFrame([{"study": "your_data (tables)", "runs": len(tables), "recorded": len(tables)}])

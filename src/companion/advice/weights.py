@@ -7,13 +7,21 @@ import numpy as np
 import pandas as pd
 
 from companion.advice.cohort import prepare
-from companion.advice.counts import Counter
+from companion.advice.counts import Candidate, Counter
 from companion.advice.gains import optimal_weights
 from companion.advice.numbers import as_text
 from companion.advice.ranking import Advice, rank
 from companion.advice.tables import Table
 from companion.advice.targets import target_shares
 from companion.errors import UserError
+
+
+def group_weights(advice: Advice, candidate: Candidate) -> np.ndarray:
+    """For each row that was ranked, the optimal weight of its group under one grouping."""
+    cohort = advice.cohort
+    table = Counter(cohort)(candidate).table
+    by_group = optimal_weights(table, target_shares(advice.target, cohort, candidate, table))
+    return by_group.ravel()[candidate.groups(cohort)]
 
 
 def weights_of(advice: Advice, *, id: str) -> pd.DataFrame:
@@ -27,11 +35,7 @@ def weights_of(advice: Advice, *, id: str) -> pd.DataFrame:
         )
     if not advice.repairable:
         raise UserError(f"No weights were made. {advice.summary()['advice']}")
-    weights = np.ones(len(cohort))
-    if chosen:
-        table = Counter(cohort)(chosen).table
-        by_group = optimal_weights(table, target_shares(advice.target, cohort, chosen, table))
-        weights = by_group.ravel()[chosen.groups(cohort)]
+    weights = group_weights(advice, chosen) if chosen else np.ones(len(cohort))
     return pd.DataFrame({id: cohort.rows[id], "row_weight" if id == "weight" else "weight": weights})
 
 

@@ -56,8 +56,10 @@ def staged(table: pd.DataFrame, features: np.ndarray | None) -> Iterator[Path]:
             table.to_parquet(folder / "rows.parquet", index=False)
             if features is not None:
                 # On one scale, as training would take a column far smaller than the rest for a constant.
-                scaled = features - features.min(axis=0)
-                scaled /= np.maximum(scaled.max(axis=0), np.finfo(np.float32).tiny)
+                training = (table["split"] == "train").to_numpy()[:, None]
+                scaled = features - features.min(axis=0, where=training, initial=np.inf)
+                span = scaled.max(axis=0, where=training, initial=0)
+                scaled /= np.where(span > 0, span, 1)
                 np.save(folder / "features.npy", scaled)
         except OSError as failure:
             raise UserError(

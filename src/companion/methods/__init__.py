@@ -34,6 +34,7 @@ _ALL = (
     MethodInfo("erm", "ERM", "ERM"),
     MethodInfo("resampling", "Resampling", "Resampling", REWEIGHTING),
     MethodInfo("reweighting", "Reweighting", "Reweighting", REWEIGHTING),
+    MethodInfo("optimal", "Optimal weights", "OptimalWeights", ("A", "S", "AS")),
     MethodInfo(
         "gdro",
         "gDRO",
