@@ -22,6 +22,7 @@ dependencies:
   - papermill>=2.6
   - pillow>=10
   - platformdirs>=4
+  - psutil>=6
   - pyarrow>=17
   - pybtex>=0.24
   - pydantic>=2.7

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from companion.analysis import primer
+from companion.analysis.contrasts import pooled
 
 
 def runs(accuracies, *, dial=None, attribute="sex", mechanism="none", method="erm"):
@@ -73,7 +74,7 @@ def test_gains_count_a_seed_once_and_tell_mechanisms_apart():
         for method in ("erm", "adversarial")
     )
     gains = primer.gains(table)
-    means = primer.seed_means(gains, by=["group"]).set_index("group")
+    means = pooled(gains, by=["group"]).set_index("group")
     assert means["estimate"].tolist() == pytest.approx([0, 4])
     assert means.loc["Group 1", ["n", "sd"]].tolist() == pytest.approx([4, np.std([3, 3, 5, 5], ddof=1)])
     contrast = primer.mechanism_contrasts(gains, by=["group"]).iloc[1]

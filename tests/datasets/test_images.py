@@ -31,6 +31,7 @@ def test_rows_keep_their_order_across_batches_zipped_or_not(tmp_path, write, pic
 
 def test_grey_jpegs_and_16_bit_pngs_keep_their_brightness(tmp_path, write, picture):
     files = {"a.jpg": picture(100), "b.png": picture(100 * 257, "PNG", "I;16")}
+    files["twelve_bits.png"] = picture(100 * 16, "PNG", "I;16")
     assert (pixels(loose(write(tmp_path, files), files), 4) == 100).all()
 
 

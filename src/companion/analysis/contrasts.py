@@ -10,7 +10,7 @@ from companion.theory.cells import CELLS, cell_of
 
 
 def pooled(
-    table: pd.DataFrame, column: str = "difference", *, by: Sequence[str] = ("dataset",)
+    table: pd.DataFrame, column: str = "difference", *, by: Sequence[str] = ("dataset",), level: float = 0.95
 ) -> pd.DataFrame:
     """`summarise`, after averaging within each seed: runs that share their rows are not independent.
 
@@ -18,7 +18,8 @@ def pooled(
     >>> pooled(runs)[["estimate", "n"]].to_dict("records")
     [{'estimate': 3.0, 'n': 2}]
     """
-    return summarise(table.groupby([*by, "seed"], sort=False)[column].mean().reset_index(), column, by=by)
+    means = table.groupby([*by, "seed"], sort=False, dropna=False)[column].mean().reset_index()
+    return summarise(means, column, by=by, level=level)
 
 
 def versus_grouping(

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
+from companion.analysis.contrasts import pooled
 from companion.analysis.intervals import differences, summarise
 from companion.analysis.tests import Correlation
 
@@ -86,14 +87,6 @@ def gains(runs: pd.DataFrame, *, split: str = "test") -> pd.DataFrame:
     return pd.concat([differences(part, "accuracy") for _, part in parts], ignore_index=True)
 
 
-def seed_means(
-    rows: pd.DataFrame, column: str = "difference", *, by: Sequence[str], level: float = 0.95
-) -> pd.DataFrame:
-    """`summarise`, after averaging within each seed: runs that share a seed share rows, so count once."""
-    means = rows.groupby([*by, "seed"], sort=False, dropna=False)[column].mean().reset_index()
-    return summarise(means, column, by=by, level=level)
-
-
 def mechanism_contrasts(rows: pd.DataFrame, *, by: Sequence[str], level: float = 0.95) -> pd.DataFrame:
     """For each two mechanisms in a table of `gains`: the gain under the `first` less the `second`'s."""
     keys = [*PAIR, "group", "seed"]
@@ -103,7 +96,7 @@ def mechanism_contrasts(rows: pd.DataFrame, *, by: Sequence[str], level: float =
         both = parts[first].merge(parts[second][[*keys, "difference"]], on=keys, suffixes=("", "_second"))
         contrast = both["difference"] - both["difference_second"]
         contrasts.append(both.assign(first=first, second=second, difference=contrast))
-    return seed_means(pd.concat(contrasts), by=[*by, "first", "second"], level=level)
+    return pooled(pd.concat(contrasts), by=[*by, "first", "second"], level=level)
 
 
 def kendall(x: ArrayLike, y: ArrayLike, *, level: float = 0.95) -> Correlation:

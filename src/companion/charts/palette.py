@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 import altair as alt
 
+from companion.methods import METHODS
+
 #: Reference lines, chance, ERM (the reference method), and whatever is only context.
 NEUTRAL = "#8b9098"
 #: Cells in which the attribute agrees with the label, and those in which it does not.
@@ -26,8 +28,6 @@ GROUP_0, GROUP_1 = "#8f6fe0", "#a8a024"
 BALANCING, ROBUST, SPLIT_HEAD, INVARIANT = "#009e73", "#d55e00", "#3577d4", "#cc79a7"
 #: A claim that holds, and one that does not.
 HOLDS, FAILS = "#5fb878", "#d6334c"
-#: From little to much of one quantity, for heat maps.
-SEQUENTIAL = alt.Scale(range=["#d9eef2", OURS, "#0b4f5c"])
 
 SOLID, DASHED, DOTTED = (1, 0), (6, 3), (2, 2)
 
@@ -53,10 +53,6 @@ class Key(dict[str, Look]):
         looks = self._only(present)
         return alt.Scale(domain=list(looks), range=[look.shape for look in looks.values()])
 
-    def dashes(self, present: Iterable[str] | None = None) -> alt.Scale:
-        looks = self._only(present)
-        return alt.Scale(domain=list(looks), range=[list(look.dash) for look in looks.values()])
-
     def named(self, names: dict[str, str]) -> "Key":
         """The same looks under the names that a chart shows, such as `{"gdro": "gDRO"}`."""
         return Key({names.get(value, value): look for value, look in self.items()})
@@ -72,10 +68,12 @@ ALIGNMENT = Key({"bias-aligned": Look(ALIGNED), "bias-conflicting": Look(CONFLIC
 SOURCE = Key({"ours": Look(OURS), "paper (quoted)": Look(PAPER, "diamond", DASHED)})
 GROUP = Key({"Group 0": Look(GROUP_0), "Group 1": Look(GROUP_1, "square", DASHED)})
 METHOD = Key(
-    {
+    dict.fromkeys(METHODS, Look(NEUTRAL))  # for a method that has no look of its own yet
+    | {
         "erm": Look(NEUTRAL, "cross", DASHED),
         "resampling": Look(BALANCING),
         "reweighting": Look(BALANCING, "triangle-right", DASHED),
+        "optimal": Look(BALANCING, "diamond"),
         "jtt": Look(BALANCING, "triangle-left", DOTTED),
         "gdro": Look(ROBUST, "square"),
         "domainind": Look(SPLIT_HEAD, "triangle-up"),
@@ -83,16 +81,7 @@ METHOD = Key(
         "adversarial": Look(INVARIANT, "M0,-1L.95,-.31L.59,.81L-.59,.81L-.95,-.31Z", DASHED),
     }
 )
-METHOD_NAMES = {
-    "erm": "ERM",
-    "resampling": "Resampling",
-    "reweighting": "Reweighting",
-    "jtt": "JTT",
-    "gdro": "gDRO",
-    "domainind": "DomainInd",
-    "cfair": "CFair",
-    "adversarial": "Adversarial",
-}
+METHOD_NAMES = {name: info.title for name, info in METHODS.items()}
 VERDICT = Key(
     {
         "replicates": Look(HOLDS, "triangle-up"),

@@ -6,8 +6,6 @@ import pandas as pd
 from companion.charts import PANEL, palette
 from companion.charts.lines import STEP, intervals, keyed, one_a_line
 
-_METHODS = palette.Key({"optimal": palette.Look(palette.BALANCING, "diamond")} | palette.METHOD)
-
 
 def _marks(rows: pd.DataFrame, title: str, reference: float) -> alt.LayerChart | alt.FacetChart:
     """An estimate for each `line`, in the colour of its `method`, beside a dashed line."""
@@ -15,7 +13,7 @@ def _marks(rows: pd.DataFrame, title: str, reference: float) -> alt.LayerChart |
     lines = one_a_line(
         rows.filter(["line", "method", "panel", "estimate", "low", "high", "reference"]), "line"
     )
-    colour, shape = (key.legend(None) for key in keyed("method", _METHODS, rows["method"]))
+    colour, shape = (key.legend(None) for key in keyed("method", palette.METHOD, rows["method"]))
     return alt.layer(
         alt.Chart(lines.data)
         .mark_rule(strokeDash=palette.DASHED)

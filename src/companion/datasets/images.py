@@ -130,7 +130,9 @@ def _decode(file: Stored, encoded: bytes, size: int) -> bytes:
         ImageOps.exif_transpose(image, in_place=True)
         # Converting deep greys straight to RGB would clip nearly all of them to white.
         if image.mode.startswith("I;16"):
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            deep = np.asarray(image)
+            bits = max(8, (int(deep.max()).bit_length() + 1) // 2 * 2)  # X-rays often fill only 10 or 12
+            image = Image.fromarray((deep >> (bits - 8)).astype(np.uint8))
         elif image.mode in ("I", "F"):
             raise UserError(f"{file} has 32-bit pixels, whose range is unknown. Save it with 8 or 16 bits.")
         if image.mode != "L":

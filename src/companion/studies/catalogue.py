@@ -59,10 +59,13 @@ def model_based(
     **settings: Any,
 ) -> list[RunSpec]:
     """Figures 7 and 8. On frozen features CFair has a hidden layer, so it gets an ERM with one to match."""
-    seeds = seeds or (5 if _is_digits(dataset) else 10)
+    seeds = seeds or (3 if _is_digits(dataset) else 10)
     specs = shortcut(dataset, methods=methods, seeds=seeds, **settings)
     if specs[0].recipe.mode == "frozen" and {"erm", "cfair"} <= set(methods):
-        control: dict[str, Any] = settings | {"groupings": None, "hidden": settings.get("hidden") or HIDDEN_UNITS}
+        control: dict[str, Any] = settings | {
+            "groupings": None,
+            "hidden": settings.get("hidden") or HIDDEN_UNITS,
+        }
         specs += shortcut(dataset, methods=["erm"], seeds=seeds, **control)
     return specs
 
@@ -84,7 +87,8 @@ def weaker(
     **settings: Any,
 ) -> list[RunSpec]:
     """Figure 11: Figure 2 again, under a weaker correlation."""
-    return shortcut(dataset, seeds=seeds or 5, aligned=aligned, **settings)
+    seeds = seeds or (2 if _is_digits(dataset) else 5)
+    return shortcut(dataset, seeds=seeds, aligned=aligned, **settings)
 
 
 def full_size(
@@ -97,14 +101,14 @@ def full_size(
     """
     settings["epochs"] = settings.get("epochs") or 12
     groupings = ["S", "AY", "YSA", "noisy_AY_0.25", "noisy_AY_0.5"]
-    return shortcut(dataset, groupings=groupings, seeds=seeds or 3, size=size, **settings)
+    return shortcut(dataset, groupings=groupings, seeds=seeds or 1, size=size, **settings)
 
 
 def schedules(
     dataset: str = "mnist", *, epochs: int | None = None, constant_epochs: int = 50, **settings: Any
 ) -> list[RunSpec]:
     """Every method with the step schedule, and at the constant rate of the authors' MNIST ERM class."""
-    settings["groupings"] = ["S", "Random", "AY", "YSA"]
+    settings |= {"groupings": ["S", "Random", "AY", "YSA"], "seeds": settings.get("seeds") or 5}
     stepped = shortcut(dataset, epochs=epochs, **settings)
     return stepped + shortcut(dataset, epochs=constant_epochs, decay_every=0, **settings)
 
@@ -206,31 +210,31 @@ def _is_digits(dataset: str) -> bool:
     return catalogued(dataset).modality == "digits"
 
 
-def _on_each_dataset(study: Callable[[str], list[RunSpec]]) -> Callable[[], list[RunSpec]]:
-    return lambda: [spec for dataset in SHORTCUT_DATASETS for spec in study(dataset)]
+Study = Callable[..., list[RunSpec]]
 
 
-def _on_dial_and_pairs(study: Callable[..., list[RunSpec]]) -> Callable[[], list[RunSpec]]:
-    def everywhere() -> list[RunSpec]:
-        parts = [study(dial=dial) for dial in DIAL] + [study(*pair) for pair in PAIRS]
+def _on_each(study: Study, places: Sequence[tuple[str, ...]], dials: Sequence[float] = ()) -> Study:
+    def everywhere(**settings: Any) -> list[RunSpec]:
+        parts = [study(dial=dial, **settings) for dial in dials] + [study(*at, **settings) for at in places]
         return [spec for part in parts for spec in part]
 
     return everywhere
 
 
+_DATASETS = [(name,) for name in SHORTCUT_DATASETS]
 #: What `companion record` writes, by name.
-RECORDED: dict[str, Callable[[], list[RunSpec]]] = {
-    "groupings": _on_each_dataset(shortcut),
+RECORDED: dict[str, Study] = {
+    "groupings": _on_each(shortcut, _DATASETS),
     "last_epochs": last_epochs,
     "granular": granular,
-    "model_based": _on_each_dataset(model_based),
-    "jtt": _on_each_dataset(jtt),
-    "weaker": _on_each_dataset(weaker),
+    "model_based": _on_each(model_based, _DATASETS),
+    "jtt": _on_each(jtt, _DATASETS),
+    "weaker": _on_each(weaker, _DATASETS),
     "full_size": full_size,
     "schedules": schedules,
     "partition_sample": partition_sample,
-    "separability": _on_dial_and_pairs(separability),
-    "finetuned_separability": lambda: finetuned_separability() + finetuned_separability(attribute="age"),
-    "underdiagnosis": _on_dial_and_pairs(underdiagnosis),
-    "fair_representations": _on_dial_and_pairs(fair_representations),
+    "separability": _on_each(separability, PAIRS, DIAL),
+    "finetuned_separability": _on_each(finetuned_separability, PAIRS[:2]),
+    "underdiagnosis": _on_each(underdiagnosis, PAIRS, DIAL),
+    "fair_representations": _on_each(fair_representations, PAIRS, DIAL),
 }

@@ -13,6 +13,8 @@ from companion.studies.spec import Run, RunSpec
 
 #: Seconds for one worker to train on one row once, on a recent CPU core.
 _FIRST_GUESS = {"scratch": 8e-5, "frozen": 1e-6, "finetune": 5e-2}
+#: A run that sees fewer rows spends its time on setting up, and says little of the rate.
+_LEAST_TO_MEASURE = {"scratch": 20_000, "frozen": 20_000, "finetune": 1_000}
 _UNKNOWN_SIZE = 10_000
 _START_UP = 4
 
@@ -40,7 +42,9 @@ def _file(folder: Path, *kind: str | int) -> Path:
 
 
 def remember(run: Run) -> None:
-    rate = run.details["seconds"] / _rows_seen(run.spec, run.details["epochs_run"])
+    if (rows := _rows_seen(run.spec, run.details["epochs_run"])) < _LEAST_TO_MEASURE[run.spec.recipe.mode]:
+        return
+    rate = run.details["seconds"] / rows
     with suppress(OSError), atomic(_rate_file(run.spec)) as partial:
         partial.write_text(repr(rate), encoding="ascii")
 

@@ -53,10 +53,12 @@ class Pool:
 
 def _end_with(parent: int) -> None:
     """A worker leaves Ctrl-C to its sweep, and must not train on if that was killed outright."""
+    import psutil
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
-        while os.getppid() == parent:
+        while os.getppid() == parent and psutil.pid_exists(parent):  # Windows never changes the first
             sleep(0.5)
         os._exit(1)
 

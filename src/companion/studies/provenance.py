@@ -18,7 +18,8 @@ def provenance(table: pd.DataFrame) -> str:
         )
         model = _MODES[mode].format(backbone.rpartition("/")[2])
         if mode == "scratch":
-            model += f" for {' or '.join(map(str, sorted(runs['epochs'].unique())))} epochs"
+            epochs = " or ".join(map(str, sorted(runs["epochs"].unique())))
+            model += f" for {epochs} epoch{'s' * (epochs != '1')}"
         sentences.append(f"{entry.title}: {model}, {seeds} seed{'s' * (seeds > 1)}, {origins}.")
         if failed := (runs["origin"] == "failed").sum():
             sentences.append(f"{failed} failed, and are left out.")

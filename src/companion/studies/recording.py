@@ -31,24 +31,20 @@ def record(
     store: str | Path | None = None,
     **where: Any,
 ) -> pd.DataFrame:
-    """Train what the named studies lack, and pack them into `book/recorded`, a file for each draw.
-
-    Recorded runs that no study of the catalogue asks for any longer are dropped.
-    """
+    """Train what the named studies lack, and add them to `book/recorded`, packed in a file for each draw."""
     check_checkout()
     for name in studies:
         if name not in STUDIES:
             raise unknown("study", name, STUDIES)
-    shipped, wanted = recorded(), {name: study() for name, study in RECORDED.items()}
-    runs = shipped.find(spec for specs in wanted.values() for spec in specs)
-    asked = [spec for name in studies for spec in wanted.get(name, [])]
-    for run in collect(asked, data=data, store=store, **where):
+    shipped = recorded()
+    wanted = {name: RECORDED[name](data=data) for name in studies if name in RECORDED}
+    runs = shipped.find(shipped.specs())
+    for run in collect(
+        [spec for specs in wanted.values() for spec in specs], data=data, store=store, **where
+    ):
         if run.error:
             raise UserError(f"{run.spec} failed ({run.error}), so nothing was recorded. Mend it first.")
         runs[run.spec.key] = run
-    written = set(shipped.add([runs[key] for key in sorted(runs)]))
-    for path in set(shipped.folder.glob("runs/*/*")) - written:
-        path.unlink()
 
     for dataset in SHORTCUT_DATASETS if "every_grouping" in studies else ():
         table = every_grouping(dataset, data=data, store=store)
@@ -56,9 +52,11 @@ def record(
             if shipped.table(spec.key) is None:
                 shipped.add_table(spec.key, table.loc[table["seed"] == spec.data.seed, STORED_COLUMNS])
 
-    if (size := sum(path.stat().st_size for path in shipped.folder.rglob("*.parquet"))) > LARGEST:
-        raise UserError(
-            f"The records take {size / 1e6:.1f} MB, over the limit of {LARGEST / 1e6:.0f}. Record fewer."
-        )
-    counts = [(name, len(specs), sum(spec.key in runs for spec in specs)) for name, specs in wanted.items()]
-    return pd.DataFrame(counts, columns=["study", "runs", "recorded"])
+    before = set(shipped.folder.glob("runs/*/*.parquet"))
+    packed = set(shipped.add([runs[key] for key in sorted(runs)]))
+    size = sum(path.stat().st_size for path in (*packed, *shipped.folder.glob("tables/*/*.parquet")))
+    for path in before - packed if size <= LARGEST else packed - before:
+        path.unlink()
+    if size > LARGEST:
+        raise UserError(f"The records would take {size / 1e6:.1f} MB of {LARGEST / 1e6:.0f}. Record fewer.")
+    return pd.DataFrame([(name, len(specs)) for name, specs in wanted.items()], columns=["study", "runs"])

@@ -71,7 +71,10 @@ def verify(
 def compare(before: Run, again: Run) -> dict[str, object]:
     same_rows = not again.error and before.rows.equals(again.rows)
     old, new = (tabulate([run]).iloc[0] for run in (before, again))
-    correlation = np.corrcoef(before.scores, again.scores, dtype=np.float64)[0, 1] if same_rows else np.nan
+    correlation = np.nan
+    if same_rows:
+        identical = np.array_equal(before.scores, again.scores)
+        correlation = 1.0 if identical else np.corrcoef(before.scores, again.scores, dtype=np.float64)[0, 1]
     return dict(old[["dataset", "design", "method", "grouping", "seed", "key"]]) | {
         "recorded_auc": old["test_auc"],
         "retrained_auc": new["test_auc"],

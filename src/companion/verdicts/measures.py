@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from companion.analysis.primer import seed_means
+from companion.analysis.contrasts import pooled
 from companion.analysis.tests import correlation
 from companion.theory.divergence import kl
 from companion.verdicts.claim import Measure
@@ -32,7 +32,7 @@ def named(parts: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 
 def over_seeds(rows: pd.DataFrame, column: str, level: float, by: Sequence[str] = ()) -> pd.DataFrame:
     """The interval of `column` for each part, after averaging whatever a part holds within each seed."""
-    return named(seed_means(rows.assign(whole=0), column, by=by or ["whole"], level=level), by)
+    return named(pooled(rows.assign(whole=0), column, by=by or ["whole"], level=level), by)
 
 
 def exact(compute: Callable[[], float]) -> Measure:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from companion.analysis import primer
+from companion.analysis.contrasts import pooled
 from companion.datasets.catalogue import dataset
 from companion.studies.published import published
 from companion.theory import causal, futility, lunch
@@ -121,7 +122,7 @@ def significant_share(*, high: bool, groups: tuple[str, ...] = primer.GROUPS) ->
 
 def trend_of_group_1(rows: pd.DataFrame, level: float) -> pd.DataFrame:
     """Kendall's τ between the pairs' separability and the mean of their `changes` or `gains`."""
-    means = primer.seed_means(rows[rows["group"] == "Group 1"], by=[*primer.PAIR, "separability", "group"])
+    means = pooled(rows[rows["group"] == "Group 1"], by=[*primer.PAIR, "separability", "group"])
     found = primer.trends(means, level=level)
     return found.assign(significant=found["p"] < 1 - level, part="")
 
