@@ -1,6 +1,9 @@
 """Coloured digits, the dial, and the mechanisms of bias."""
 
 import gzip
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from threading import Thread
 
 import numpy as np
 import pandas as pd
@@ -109,9 +112,11 @@ def test_a_wrong_file_is_not_taken_for_mnist(tmp_path):
 
 
 def test_official_mnist_downloads_and_tests_on_its_own_test_set(real_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "torchvision.datasets.MNIST.mirrors", [(real_folder / "mnist").resolve().as_uri() + "/"]
-    )
-    rows = drawn(Shortcut(), tmp_path, "mnist").rows
+    mirror = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=real_folder / "mnist"))
+    Thread(target=mirror.serve_forever, daemon=True).start()
+    monkeypatch.setattr("torchvision.datasets.MNIST.mirrors", [f"http://127.0.0.1:{mirror.server_port}/"])
+    with mirror:
+        rows = drawn(Shortcut(), tmp_path, "mnist").rows
+        mirror.shutdown()
     assert rows["split"].value_counts().to_dict() == {"train": 5000, "val": 625, "test": 1250}
     assert ((rows["row"] >= 60_000) == (rows["split"] == "test")).all()

@@ -100,6 +100,6 @@ def test_in_the_real_book_a_name_has_one_type_a_meaning_and_a_valid_default():
             assert parameter.checked(parameter.default) == parameter.default
             if "int" in parameter.kind or "float" in parameter.kind:
                 assert name in RULES, f"{name} has no range"
-            if name in RULES:
+            if name in RULES and (name, parameter.default) != ("seeds", 0):  # 0 is "as many as recorded"
                 RULES[name](parameter.default)
     assert kinds

@@ -1,5 +1,6 @@
 """The `companion` program. This package parses arguments and prints; the work is done elsewhere."""
 
+import gc
 import sys
 
 import typer
@@ -30,6 +31,7 @@ app.command()(record)
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # by default, collections take a fifth of the time that imports do
     try:
         app()
     except UserError as mistake:

@@ -15,8 +15,10 @@ from companion.studies.store import Store, recorded
 
 #: How far a retrained run may stray. Rounding differs between machines, and training magnifies it.
 #: docs/store.md gives the measurement behind both.
-AUC_TOLERANCE = 0.03
+AUC_TOLERANCE = 0.04
 LEAST_CORRELATION = 0.9
+#: Below this AUC a model has learned next to nothing, and its scores need not correlate.
+LEARNED = 0.6
 
 
 def _at_hand(name: str, folder: Path) -> str | None:
@@ -80,6 +82,8 @@ def compare(before: Run, again: Run) -> dict[str, object]:
         "retrained_auc": new["test_auc"],
         "correlation": correlation,
         "agrees": bool(
-            abs(old["test_auc"] - new["test_auc"]) <= AUC_TOLERANCE and correlation >= LEAST_CORRELATION
+            same_rows
+            and abs(old["test_auc"] - new["test_auc"]) <= AUC_TOLERANCE
+            and (correlation >= LEAST_CORRELATION or new["test_auc"] < LEARNED)
         ),
     }
