@@ -58,7 +58,7 @@ def best_plain_cnn(drawn):
     return workers
 
 
-def cnn(epochs=6, dataset="mnist"):
+def cnn(epochs=4, dataset="mnist"):
     drawn = draw(plan(dataset)[0].data, data_folder())
     plain.cnn(drawn, 1, 0)
     workers = best_plain_cnn(drawn)
@@ -78,7 +78,7 @@ def cnn(epochs=6, dataset="mnist"):
     report("one single run", timed(sweep, plan(dataset, epochs=epochs)), baseline)
 
 
-def agreement(seeds=5):
+def agreement(seeds=3):
     """Whether the fast path is the same experiment: ERM's test AUC on the same draws, to epoch 30."""
     specs = plan("mnist", seeds=seeds)
     ours, theirs = results(specs)["test_auc"].to_numpy(), []

@@ -33,6 +33,8 @@ class StackedLinear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x, weight, bias = x.to(self.dtype), self.weight.to(self.dtype), self.bias.to(self.dtype)
+        if len(x) > 1 and x.requires_grad:  # this way round, its gradient comes out contiguous
+            return torch.baddbmm(bias[:, None], x, weight.mT)
         if len(x) > 1:
             return torch.baddbmm(bias[..., None], weight, x.mT).mT
         # Models that see the same rows need only one matrix product between them.
