@@ -87,7 +87,7 @@ def weaker(
     **settings: Any,
 ) -> list[RunSpec]:
     """Figure 11: Figure 2 again, under a weaker correlation."""
-    seeds = seeds or (2 if _is_digits(dataset) else 5)
+    seeds = seeds or (1 if _is_digits(dataset) else 5)
     return shortcut(dataset, seeds=seeds, aligned=aligned, **settings)
 
 
@@ -159,8 +159,8 @@ def separability(
 def finetuned_separability(
     dataset: str = "ham10000", attribute: str = "sex", *, seeds: int | None = None, **settings: Any
 ) -> list[RunSpec]:
-    """Table 1 by the authors' recipe, but on 64-pixel crops in place of their 224."""
-    settings = {"mode": "finetune", "image_size": 64, **settings}
+    """Table 1 by the authors' recipe, but on 48-pixel crops in place of their 224."""
+    settings = {"mode": "finetune", "image_size": 48, **settings}
     return separability(dataset, attribute, seeds=seeds or 3, **settings)
 
 
