@@ -112,10 +112,11 @@ def store(seeds=646):
 
 
 def chapters():
-    print("\n| Chapter | Cold | Warm | Memory |\n|---|---|---|---|")
+    """A recorded chapter writes no run and no cache, so a second call is no warmer than the first."""
+    print("\n| Chapter | Cold | Memory |\n|---|---|---|")
     for page in sorted((book_root() / "book").glob("*.md")):
         if "kernelspec" in page.read_text(encoding="utf-8"):
-            row(f"`{page.stem}`", [*COMPANION, "run", page.stem, "-o", "page.html"])
+            row(f"`{page.stem}`", [*COMPANION, "run", page.stem, "-o", "page.html"], calls=1)
 
 
 def site():

@@ -15,7 +15,8 @@ from playwright.sync_api import sync_playwright
 WIDTHS = {"desktop": 1280, "phone": 390}
 VIEWS = [f"{device}-{scheme}" for device in WIDTHS for scheme in ("light", "dark")]
 SETTLED = """() => [...document.querySelectorAll(".vl-chart")].every(
-    chart => "drawn" in chart.dataset || chart.querySelector("div > img"))"""
+    chart => "drawn" in chart.dataset || chart.querySelector("div > img"))
+    && [...document.querySelectorAll("svg.marks image")].every(image => image.href.baseVal)"""
 
 
 def chromium():

@@ -31,7 +31,7 @@ def digit_sheets(digits: dict[str, np.ndarray]) -> alt.ConcatChart:
     sheets = [
         alt.Chart(pd.DataFrame({"url": [_sheet(pixels)]}), title=title, width=width, height=height)
         .mark_image(x=0, y=0, align="left", baseline="top", width=width, height=height)
-        .encode(url="url:N")
+        .encode(url="url:N", description=alt.value(title))
         for title, pixels in digits.items()
     ]
     return panels(*sheets, columns=2)
