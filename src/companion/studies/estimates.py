@@ -41,6 +41,11 @@ def _file(folder: Path, *kind: str | int) -> Path:
     return folder / "rates" / digest(kind)
 
 
+def _guess(spec: RunSpec) -> float:
+    side = spec.recipe.image_size if spec.recipe.mode == "finetune" else 0
+    return _FIRST_GUESS[spec.recipe.mode] * ((side or 224) / 224) ** 2
+
+
 def remember(run: Run) -> None:
     if (rows := _rows_seen(run.spec, run.details["epochs_run"])) < _LEAST_TO_MEASURE[run.spec.recipe.mode]:
         return
@@ -56,9 +61,7 @@ def seconds(specs: Iterable[RunSpec], workers: int) -> float:
     for spec in specs:
         if (kind := (spec.data.dataset, spec.data.design.kind, spec.recipe)) not in rates:
             file = _rate_file(spec)
-            rates[kind] = (
-                float(file.read_text(encoding="ascii")) if file.is_file() else _FIRST_GUESS[spec.recipe.mode]
-            )
+            rates[kind] = float(file.read_text(encoding="ascii")) if file.is_file() else _guess(spec)
         alone = spec.recipe.mode == "finetune"
         costs.append(rates[kind] * _rows_seen(spec, spec.recipe.epochs) * (workers if alone else 1))
     return _START_UP + sum(costs) / min(workers, len(costs)) if costs else 0.0
