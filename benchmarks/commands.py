@@ -81,7 +81,7 @@ def commands():
             shared = [table_of(rows, Path(folder)), "--label", "ill", "--attributes", "drain,site,age,sex"]
             for name, *more in (
                 ["advise"],
-                ["audit", "--score", "score"],
+                ["audit", "--score", "score", "--threshold", "0"],
                 ["sweep", "--features", "x*", "--epochs", "3"],
             ):
                 row(f"`{name}`, a table of {rows:,} rows", [*COMPANION, name, *shared, *more])
