@@ -15,6 +15,8 @@ import companion
 from companion.advice.findings import COLLECTED, overall
 from companion.advice.trial import plan_trial
 from companion.advice.weights import row_weights
+from companion.cli.output import Format
+from companion.cli.own import show
 from companion.datasets import own
 from companion.errors import UserError
 from companion.folders import cache_folder
@@ -81,6 +83,17 @@ def test_the_planted_shortcut_is_seen_and_mitigated(scans, tmp_path, command, ca
     assert "Resampling on ill × drain beats ERM" in command(*arguments, "--seeds", 2)[1]
     planned = json.loads(command(*arguments, "--seeds", 3, "--dry-run", "--format", "json")[1])[0]
     assert (planned["runs"], planned["missing"]) == (8, 2)
+
+
+def test_the_report_is_written_though_the_reader_closes_the_pipe(scans, tmp_path, monkeypatch):
+    def closed(text):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("companion.cli.own.emit", closed)
+    result = companion.sweep(scans, **NAMED, features="x*", **QUICK | {"seeds": 1, "epochs": 1})
+    with pytest.raises(BrokenPipeError):
+        show(result, Path("scans.csv"), tmp_path / "r.html", Format.table)
+    assert "<svg" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_the_advised_weights_are_tried_first_and_beat_erm(scans):

@@ -56,6 +56,10 @@ def checked(file: Path | None, dataset: str | None, report: Path | None, **given
 
 
 def show(result: "pd.DataFrame", file: Path, report: Path | None, style: Format) -> None:
+    if report:  # first, since a reader such as `head` may close the pipe
+        from companion.reports.trial import trial_page
+
+        write(report, trial_page(result, source=file.name).encode())
     if style is Format.table:
         from companion.reports.trial import trial_text
 
@@ -64,7 +68,3 @@ def show(result: "pd.DataFrame", file: Path, report: Path | None, style: Format)
         about = result.attrs
         notice("\n".join([about["summary"], f"Assumption: {about['assumption']}", *about["notes"]]))
         print_table(result, style)
-    if report:
-        from companion.reports.trial import trial_page
-
-        write(report, trial_page(result, source=file.name).encode())
