@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from companion.datasets.catalogue import dataset
@@ -26,19 +25,8 @@ def _rows_seen(spec: RunSpec, epochs: int) -> int:
 
 def _rate_file(spec: RunSpec) -> Path:
     recipe = spec.recipe
-    return _file(
-        cache_folder(),
-        spec.data.dataset,
-        spec.data.design.kind,
-        recipe.mode,
-        recipe.backbone,
-        recipe.image_size,
-    )
-
-
-@cache
-def _file(folder: Path, *kind: str | int) -> Path:
-    return folder / "rates" / digest(kind)
+    kind = spec.data.dataset, spec.data.design.kind, recipe.mode, recipe.backbone, recipe.image_size
+    return cache_folder() / "rates" / digest(kind)
 
 
 def _guess(spec: RunSpec) -> float:

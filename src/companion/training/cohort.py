@@ -21,9 +21,10 @@ from companion.training.digit_inputs import DigitInputs
 from companion.training.embedding import embed
 from companion.training.features import FeatureInputs
 from companion.training.hardware import Hardware
+from companion.training.inputs import Inputs
 from companion.training.loop import fit
 from companion.training.recipe import Recipe, Treatment
-from companion.training.stack import Inputs, Stack
+from companion.training.stack import Stack
 
 PLAIN = Treatment(method="erm")
 #: A fresh network that looks for the attribute in a finished model's representation.

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from companion.streams import stream
 from companion.training.hardware import Hardware
+from companion.training.inputs import gathered
 
 SIDE = 28
 MEAN, SPREAD = 0.45, 0.225
@@ -114,9 +115,3 @@ class DigitInputs:
             torch.from_numpy(places.reshape(wanted.shape)).to(device).split([len(order) for order in orders])
         )
         return [gathered(pool, order, batch_size) for order in stacks]
-
-
-def gathered(pool: Tensor, order: Tensor, batch_size: int) -> Iterator[Tensor]:
-    """Batches of `pool`'s rows in a [models, rows] order."""
-    for rows in order.split(batch_size, dim=1):
-        yield pool.index_select(0, rows.flatten()).unflatten(0, rows.shape)

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from companion.training.digit_inputs import gathered
 from companion.training.hardware import Hardware
+from companion.training.inputs import gathered
 
 
 class FeatureInputs:

@@ -10,7 +10,8 @@ import torch
 from companion.console import notice
 from companion.files import atomic
 from companion.streams import stream
-from companion.training.stack import Inputs, Stack
+from companion.training.inputs import Inputs
+from companion.training.stack import Stack
 
 SECONDS_BETWEEN_CHECKPOINTS = 30
 

@@ -1,7 +1,7 @@
 """A stack: independent models of one method that take their steps together."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,17 +9,8 @@ from torch import Tensor, nn
 
 from companion.methods.erm import ERM, Batch
 from companion.methods.layers import group_means
+from companion.training.inputs import Inputs
 from companion.training.recipe import Recipe
-
-
-class Inputs(Protocol):
-    """A draw's rows as model inputs, with a first axis for the models (of length 1 if they share rows)."""
-
-    chunk: int  # rows to evaluate at once
-
-    def plain(self, rows: np.ndarray) -> Tensor: ...
-
-    def batches(self, orders: list[np.ndarray], epoch: int, batch_size: int) -> list[Iterator[Tensor]]: ...
 
 
 class Stack:
