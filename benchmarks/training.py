@@ -123,7 +123,7 @@ def resnet():
     ):
         (spec,) = plan("ham10000", design=design, mode="finetune", image_size=size, epochs=epochs)
         drawn = draw(spec.data, data_folder())
-        pixels = images.pixels(drawn.source, round(size * 8 / 7))[drawn.rows["row"]]
+        pixels = images.Pixels(drawn.rows, round(size * 8 / 7))[:]
         torch.set_num_threads(cores())
         theirs = min(timed(plain.resnet, drawn, pixels, size, epochs, workers) for workers in (0, 1))
         sweep(plan("ham10000", design=Shortcut(size=64), mode="finetune", image_size=size, epochs=1))

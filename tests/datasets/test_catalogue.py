@@ -48,6 +48,11 @@ def ham(tmp_path_factory, write, picture):
         {"into": "images", "more": {"copy/ISIC_01.txt": "", "__MACOSX/._ISIC_01.jpg": "junk"}},
         {"name": "HAM10000_metadata"},
         {"name": "HAM10000_metadata.tab", "metadata": METADATA.replace(",", "\t")},
+        {"metadata": METADATA.replace(",", ";")},
+        {"metadata": "Lesions, 2018\n\n" + METADATA + ",,\n"},
+        {"metadata": HEADER.replace("\n", ",\n") + "".join(LINES)},
+        {"metadata": HEADER + "".join(LINES).replace("\n", ",\n")},
+        {"metadata": METADATA.replace("\n", "\r")},
         {"metadata": HEADER + "".join(reversed(LINES))},
         {"metadata": "\ufeff" + METADATA.upper().replace("\n", "\r\n") + ",,,,,,\r\n\r\n"},
     ],
@@ -68,14 +73,14 @@ def test_identity_follows_content_and_not_packing(ham, picture):
     "options, message",
     [
         ({"metadata": METADATA.replace("sex", "s")}, "HAM10000_metadata.csv has no column 'sex'"),
-        ({"metadata": METADATA.replace(",", ";")}, "no column 'image_id'.*separator"),
-        ({"metadata": "Lesions\n" + METADATA}, "nothing above the header"),
+        ({"metadata": METADATA[:-12]}, "Cannot read .*HAM10000_metadata.csv.*cut short"),
+        ({"metadata": METADATA.replace("ear", "ear,left")}, "Cannot read .*Expected 7 columns, got 8"),
         ({"metadata": METADATA.replace("nv", "naevus")}, "'naevus' in column 'dx', data row 3"),
         ({"metadata": METADATA.replace("60.0", "sixty")}, "'sixty' in column 'age'"),
         ({"metadata": METADATA + LINES[0]}, "an id that no earlier row has"),
         ({"metadata": METADATA.replace("ISIC_04", "ISIC_05")}, "1 of the 4 images .* such as ISIC_05"),
         ({"metadata": HEADER}, "has no rows"),
-        ({"metadata": ""}, "Cannot read .*HAM10000_metadata.csv"),
+        ({"metadata": ""}, "HAM10000_metadata.csv has no column"),
         ({"more": {"HAM10000_images_part_2.zip": "<!DOCTYPE html>"}}, "Cannot read .*part_2.zip.*web page"),
         ({"more": {"small/ISIC_01.jpg": "other"}}, "Two copies of one file differ"),
         ({"more": {"old/HAM10000_metadata.csv": HEADER}}, "Two copies of one file differ"),
@@ -105,6 +110,17 @@ def test_absent_data_says_what_to_put_where(tmp_path, name):
     else:
         with pytest.raises(DataAbsent):
             identity(name, tmp_path)
+
+
+def test_a_data_sets_own_folder_serves_as_the_data_folder(ham):
+    folder = ham(into="images")
+    assert identity("ham10000", folder / "ham10000") == identity("ham10000", folder)
+
+
+def test_the_recorded_copy_never_stands_in_for_part_of_the_readers(tmp_path, write):
+    write(tmp_path, {"HAM10000_metadata.csv": METADATA})
+    with pytest.raises(DataAbsent, match="images are not in .* starts with 'ham10000'"):
+        identity("ham10000", tmp_path)
 
 
 def test_names_take_any_case_and_a_slip_gets_a_hint():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from companion.datasets import images
-from companion.datasets.images import pixels, signature
+from companion.datasets.images import Pixels, signature
 from companion.errors import UserError
 
 pytestmark = pytest.mark.usefixtures("cache")
@@ -13,6 +13,10 @@ pytestmark = pytest.mark.usefixtures("cache")
 
 def loose(folder, names):
     return pd.DataFrame({"path": [str(folder / name) for name in names], "member": ""})
+
+
+def cached(cache):
+    return [path for path in cache.glob("images/**/*") if path.is_file()]
 
 
 def test_rows_keep_their_order_across_batches_zipped_or_not(tmp_path, write, picture):
@@ -23,8 +27,8 @@ def test_rows_keep_their_order_across_batches_zipped_or_not(tmp_path, write, pic
     unpacked = loose(write(tmp_path / "all", files), names)
     assert signature(zipped) == signature(unpacked) != signature(zipped[::-1])
     for table, size in ((zipped, 8), (unpacked, 5)):
-        array = pixels(table, size)
-        assert isinstance(array, np.memmap) and array.dtype == np.uint8
+        array = Pixels(table, size)[:]
+        assert array.dtype == np.uint8
         assert array.shape == (150, size, size, 3)
         assert (array == np.stack([shades, 255 - shades, np.full(150, 7)], axis=1)[:, None, None]).all()
 
@@ -32,26 +36,43 @@ def test_rows_keep_their_order_across_batches_zipped_or_not(tmp_path, write, pic
 def test_grey_jpegs_and_16_bit_pngs_keep_their_brightness(tmp_path, write, picture):
     files = {"a.jpg": picture(100), "b.png": picture(100 * 257, "PNG", "I;16")}
     files["twelve_bits.png"] = picture(100 * 16, "PNG", "I;16")
-    assert (pixels(loose(write(tmp_path, files), files), 4) == 100).all()
+    assert (Pixels(loose(write(tmp_path, files), files), 4)[:] == 100).all()
 
 
 def test_images_are_decoded_once_until_one_changes(tmp_path, write, picture, monkeypatch):
     table = loose(write(tmp_path, {"a.png": picture(10, "PNG")}), ["a.png"])
-    pixels(table, 4)
+    Pixels(table, 4)
     with monkeypatch.context() as patch:
         patch.delattr(images, "_decode")
-        assert (pixels(table, 4) == 10).all()
+        assert (Pixels(table, 4)[:] == 10).all()
     write(tmp_path, {"a.png": picture((20, 20, 20), "PNG", "RGB")})
-    assert (pixels(table, 4) == 20).all()
+    assert (Pixels(table, 4)[:] == 20).all()
 
 
-def test_memory_stays_far_below_the_size_of_the_result(tmp_path, write, picture):
-    table = loose(write(tmp_path, {"a.jpg": picture()}), ["a.jpg"] * 1000)
+def test_draws_that_overlap_share_one_copy_of_each_image(tmp_path, write, picture, cache):
+    files = {f"{shade}.png": picture(shade, "PNG") for shade in range(30)}
+    table, rng = loose(write(tmp_path, files), files), np.random.default_rng(0)
+    draws = [rng.permutation(30)[:12] for _ in range(3)]
+    for rows in draws:
+        assert Pixels(table.iloc[rows], 4)[np.array([5, 2])][:, 0, 0, 0].tolist() == rows[[5, 2]].tolist()
+    assert [path.stat().st_size for path in cached(cache)] == [48] * len(np.unique(draws))
+
+
+def test_a_cached_image_that_was_cut_short_is_decoded_again(tmp_path, write, picture, cache):
+    table = loose(write(tmp_path, {"a.png": picture(10, "PNG")}), ["a.png"])
+    Pixels(table, 4)
+    cached(cache)[0].write_bytes(b"cut")
+    assert (Pixels(table, 4)[:] == 10).all()
+
+
+def test_memory_stays_far_below_the_size_of_the_images(tmp_path, write, picture):
+    files = {f"{number}.jpg": picture() for number in range(500)}
+    table = loose(write(tmp_path, files), files)
     tracemalloc.start()
-    array = pixels(table, 96)
+    Pixels(table, 128)[:8]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < array.nbytes / 4
+    assert peak < 500 * 3 * 128**2 / 4
 
 
 @pytest.mark.parametrize(
@@ -67,16 +88,16 @@ def test_memory_stays_far_below_the_size_of_the_result(tmp_path, write, picture)
         ("real.zip", "gone.jpg"),
     ],
 )
-def test_a_bad_file_is_named_and_leaves_no_cache(tmp_path, write, picture, cache, name, member):
+def test_a_bad_file_is_named_and_leaves_nothing_half_written(tmp_path, write, picture, cache, name, member):
     page = "<!DOCTYPE html><title>Quota exceeded</title>"
     files = {"good.jpg": picture(), "cut.jpg": picture()[:-6], "cut.png": picture(9, "PNG")[:45]}
     archive = write(tmp_path / "real.zip", files).read_bytes()
     write(tmp_path, files | {"page.jpg": page, "page.zip": page, "cut.zip": archive[:500]})
     table = loose(tmp_path, ["good.jpg"] * 70 + [name]).assign(member=[""] * 70 + [member])
     with pytest.raises(UserError) as error:
-        pixels(table, 8)
+        Pixels(table, 8)
     assert name in str(error.value) and "\n" not in str(error.value)
-    assert not list(cache.glob("images/*"))
+    assert [path.read_bytes() for path in cached(cache)] in ([], [bytes([128]) * 3 * 8**2])  # good.jpg
 
 
 @pytest.mark.parametrize(
@@ -89,4 +110,4 @@ def test_a_bad_file_is_named_and_leaves_no_cache(tmp_path, write, picture, cache
 )
 def test_an_unusable_request_is_refused(columns, size, message):
     with pytest.raises(UserError, match=message):
-        pixels(pd.DataFrame(columns), size)
+        Pixels(pd.DataFrame(columns), size)

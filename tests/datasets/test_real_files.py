@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from companion.datasets.catalogue import DataAbsent, dataset, identity, load
-from companion.datasets.images import pixels
+from companion.datasets.images import Pixels
 from companion.datasets.sampling import shortcut_splits
 from companion.theory.cells import PAPER_RATES, WEAKER_RATES
 
@@ -64,7 +64,7 @@ def test_nih_sample(real_folder, cache):
     last = table.iloc[-1]
     with ZipFile(last["path"]) as archive:
         original = np.asarray(Image.open(archive.open(f"images/{last['id']}.png")))
-    assert (pixels(table[-3:], 64)[-1] == original[..., None]).all()
+    assert (Pixels(table[-3:], 64)[-1:] == original[..., None]).all()
     with pytest.raises(DataAbsent, match="that is the data set nih_sample"):
         load("nih_cxr14", real_folder)
 

@@ -8,7 +8,7 @@ from openpyxl import Workbook
 
 from companion.datasets import nih_cxr14
 from companion.datasets.catalogue import DataAbsent, dataset, identity, load
-from companion.datasets.images import pixels
+from companion.datasets.images import Pixels
 from companion.errors import UserError
 
 pytestmark = pytest.mark.usefixtures("cache")
@@ -23,7 +23,7 @@ def rows(name, folder, *columns):
     assert all(table[attribute].dtype == "Int8" for attribute in dataset(name).attributes)
     assert len(identity(name, folder)) == 16
     if dataset(name).modality == "image":
-        assert (pixels(table, 4) == 128).all()
+        assert (Pixels(table, 4)[:] == 128).all()
     table = table[list(columns)].astype(object)
     return table.where(table.notna(), None).to_numpy().tolist()
 
@@ -95,6 +95,28 @@ def test_a_web_page_is_not_a_pacemaker_list(chexpert, write):
     write(chexpert / "chexpert", {"pacemaker.txt": "<!DOCTYPE html>"})
     with pytest.raises(UserError, match="pacemaker.txt is not a list"):
         load("chexpert", chexpert)
+
+
+def test_chexpert_labels_that_lack_listed_images_are_refused(chexpert, write):
+    write(chexpert / "chexpert", {"pacemaker.txt": "train/patient09999/study1/view1_frontal.jpg"})
+    with pytest.raises(UserError, match=r"train.csv in .* lacks 1 of the images in .*pacemaker.txt"):
+        load("chexpert", chexpert)
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        "2\nBlond_Hair Male Smiling\n1.jpg 1 1 1\n",
+        "2\nBlond_Hair Male Smiling\n1.jpg 1 1 1\n2.jpg 1 1",
+        "2\nMale Smiling\n1.jpg 1 1 1\n2.jpg 1 1 1\n",
+        "<!DOCTYPE html>\n<title>Quota exceeded</title>\n",
+    ],
+)
+def test_celeba_attributes_that_are_not_whole_are_refused(tmp_path, write, picture, attributes):
+    files = {"list_attr_celeba.txt": attributes, "identity_CelebA.txt": "1.jpg 7\n2.jpg 8\n"}
+    write(tmp_path / "celeba", files | {f"img_align_celeba/{number}.jpg": picture() for number in (1, 2)})
+    with pytest.raises(UserError, match="Cannot read .*list_attr_celeba.txt"):
+        load("celeba", tmp_path)
 
 
 @pytest.mark.parametrize("form", ["official", "kaggle"])

@@ -2,8 +2,6 @@
 
 import csv
 import io
-import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -16,13 +14,12 @@ import pyarrow as pa
 import pyarrow.parquet
 from charset_normalizer import from_bytes
 
+from companion.datasets.headers import HEADER_ROWS, find_header, likeness, name_key
 from companion.errors import UserError, unknown
 
 Table: TypeAlias = pd.DataFrame | Mapping[str, Any] | str | Path
 
-HEADER_ROWS = 50
 MAX_MEGABYTES = {"text": 1000, "workbook": 100}
-SEPARATORS = ",;\t|"
 
 
 def read_table(
@@ -50,13 +47,9 @@ def read_table(
     return (table if others else table.iloc[:, list(asked)]).reset_index(drop=True)
 
 
-def _key(name: object) -> str:
-    return re.sub(r"[\s_\-\ufeff\u200b]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
-
-
 def _position(column: str, names: list[str]) -> int:
     found = [at for at, name in enumerate(names) if name == column]
-    found = found or [at for at, name in enumerate(names) if _key(name) == _key(column)]
+    found = found or [at for at, name in enumerate(names) if name_key(name) == name_key(column)]
     if not found:
         raise unknown("column", column, [" ".join(name.split())[:60] for name in names[:100] if name.strip()])
     if len(found) > 1:
@@ -88,11 +81,6 @@ def _read_file(path: Path, columns: Sequence[str], sheet: str | None, others: bo
     return _under_header(cells)
 
 
-def _matches(row: Sequence[object], columns: Sequence[str]) -> tuple[int, int]:
-    """How like the header a row is: the names that it holds, then its width."""
-    return len({*map(_key, row)} & {*map(_key, columns)}), sum(bool(str(cell).strip()) for cell in row)
-
-
 def _under_header(cells: pd.DataFrame) -> pd.DataFrame:
     """Make the first row the header. Drop empty rows, and the header where pasting has repeated it."""
     header, body = cells.iloc[0].tolist(), cells.iloc[1:]
@@ -114,7 +102,7 @@ def _read_workbook(path: Path, columns: Sequence[str], sheet: str | None) -> pd.
         for name in book.sheet_names if sheet is None else [sheet]:
             top = pd.read_excel(book, name, header=None, nrows=HEADER_ROWS, na_filter=False).to_numpy()
             if len(top):
-                headers[name] = max((_matches(row, columns), -at) for at, row in enumerate(top))
+                headers[name] = max((likeness(row, columns), -at) for at, row in enumerate(top))
         if not headers:
             raise UserError(f"{path.name} is empty. Give a table with a header and a row for each example.")
         fitting = [name for name, ((found, _), _) in headers.items() if found == len(set(columns))]
@@ -134,12 +122,7 @@ def _read_text(path: Path, columns: Sequence[str]) -> pd.DataFrame:
     lines = list(islice(io.StringIO(text[:2_000_000], newline=""), HEADER_ROWS))
     if not "".join(lines).strip():
         raise UserError(f"{path.name} is empty. Give a table with a header and a row for each example.")
-    guesses = [
-        (_matches(row := next(csv.reader(lines[at:], delimiter=mark)), columns), at, mark, len(row))
-        for at in range(len(lines))
-        for mark in SEPARATORS
-    ]
-    _, start, separator, width = max(guesses, key=lambda guess: guess[0])
+    start, separator, names = find_header(lines, columns)
     text = text[sum(map(len, lines[:start])) :]
     try:
         return pd.read_csv(
@@ -153,6 +136,6 @@ def _read_text(path: Path, columns: Sequence[str]) -> pd.DataFrame:
     except pd.errors.ParserError as problem:
         reason = str(problem).strip().rpartition("error: ")[2]
         raise UserError(
-            f"{path.name} has a row that does not fit its {width} columns ({reason}, counting from the "
+            f"{path.name} has a row that does not fit its {len(names)} columns ({reason}, counting from the "
             f"header). Put quotes round values that hold {separator!r}, and close every quote."
         ) from None

@@ -16,6 +16,10 @@ class DataAbsent(UserError):
     """The data folder lacks a data set's files. The message gives their layout and where to get them."""
 
 
+class DataIncomplete(DataAbsent):
+    """Some of the files are there, so the reader means their own copy, and the recorded one will not do."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
     """What is known about a data set without opening its files."""
@@ -252,7 +256,7 @@ def identity(name: str, folder: str | Path) -> str:
         return str(entry.recorded_identity)
     try:
         return _function(entry, "fingerprint")(Path(folder))
-    except DataAbsent:
-        if entry.recorded_identity is None:
+    except DataAbsent as absent:
+        if entry.recorded_identity is None or isinstance(absent, DataIncomplete):
             raise
         return entry.recorded_identity

@@ -47,10 +47,14 @@ def load(folder: Path) -> pd.DataFrame:
 def _attributes(file: Stored) -> Sheet:
     if ".csv" in Path(file.name.lower()).suffixes:
         return Sheet.read(file, *COLUMNS)
-    # The first line is a count, and the header has no name for the file column, so pandas makes it the index.
+    # The first line is a count, and the header has no name for the file column.
     with file.open() as stream:
-        cells = pd.read_csv(stream, sep=r"\s+", skiprows=1, dtype=str, na_filter=False)
-    return Sheet.of(file, cells.assign(image_id=cells.index.astype(str)), *COLUMNS)
+        count, names = int(stream.readline().decode("utf-8-sig")), stream.readline().decode().split()
+        names = ["image_id", *(name for name in names if name != "image_id")]
+        cells = pd.read_csv(stream, sep=r"\s+", header=None, dtype=str)
+        if cells.dropna().shape != (count, len(names)):
+            raise ValueError(f"it should hold {count:,} rows of {len(names)} values")
+    return Sheet.of(file, cells.set_axis(names, axis=1), *COLUMNS)
 
 
 def _people(file: Stored) -> pd.Series:

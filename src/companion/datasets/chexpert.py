@@ -36,7 +36,7 @@ fingerprint_demographics = DEMOGRAPHICS.fingerprint
 def load(folder: Path) -> pd.DataFrame:
     found = PACEMAKERS.find(folder)
     sheet, table = _train(found.tables["labels"], "Pleural Effusion")
-    paced, free = (table["id"].isin(_listed(found.tables[role])) for role in ("with", "without"))
+    paced, free = (_listed(found.tables[role], table["id"], sheet.file) for role in ("with", "without"))
     table = table.assign(
         y=sheet.positive("Pleural Effusion"), pacemaker=paced.astype("Int8").mask(paced & free)
     )
@@ -68,13 +68,19 @@ def _train(file: Stored, *columns: str) -> tuple[Sheet, pd.DataFrame]:
     return sheet, pd.DataFrame(columns_of_both)
 
 
-def _listed(file: Stored) -> list[str]:
+def _listed(file: Stored, known: pd.Series, labels: Stored) -> pd.Series:
+    """Which of the `known` images a list names. It may also name images of valid.csv."""
     with file.open() as stream:
         lines = pd.Series(stream.read().decode("utf-8-sig").split(), dtype=str)
     ids = lines.str.extract(f"{IMAGE}$", expand=False)
     if ids.empty or ids.isna().any():
         raise UserError(f"{file} is not a list of CheXpert image paths. Download the raw file again.")
-    return ids.tolist()
+    if len(absent := lines[~ids.isin(known) & ~lines.str.contains("valid/")]):
+        raise UserError(
+            f"{labels} lacks {len(absent):,} of the images in {file}, such as {absent.iloc[0]}. "
+            "It may be cut short; replace it with the original file."
+        )
+    return known.isin(ids)
 
 
 def _races(file: Stored) -> dict[str, int]:

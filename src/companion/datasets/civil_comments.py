@@ -41,7 +41,8 @@ def load(folder: Path) -> pd.DataFrame:
     columns = "id", "comment_text", ("toxicity", "target"), "identity_annotator_count"
     sheet = Sheet.read(file, *columns, *IDENTITIES["gender"], *IDENTITIES["religion"])
     raters = sheet.numbers("identity_annotator_count", 0, 1_000_000, blank=True).fillna(0)
-    sheet = sheet.where((raters > 0) & (sheet.words("comment_text") != ""))
+    sheet = sheet.where(raters > 0)  # first, as it drops three quarters of Kaggle's rows
+    sheet = sheet.where(sheet.words("comment_text") != "")
     return _table(sheet, sheet.ids("id"), "toxicity", IDENTITIES)
 
 

@@ -27,7 +27,6 @@ class Draw:
     spec: DataSpec
     rows: pd.DataFrame
     pixels: np.ndarray | None = None
-    source: pd.DataFrame | None = None
     features: np.ndarray | None = None
 
     def positions(self, *splits: str) -> np.ndarray:
@@ -51,7 +50,7 @@ def draw(spec: DataSpec, folder: Path) -> Draw:
     if isinstance(spec.design, Own):
         table, features = own.unstaged(folder)
         rows = own.seeded_rows(table, spec.design, spec.seed)
-        return Draw(spec, rows, source=table, features=None if features is None else features[rows["row"]])
+        return Draw(spec, rows, features=None if features is None else features[rows["row"]])
     entry = catalogue.dataset(spec.dataset)
     made = _digits(spec, entry, folder) if entry.modality == "digits" else _real(spec, entry, folder)
     for split in SPLITS:
@@ -122,7 +121,7 @@ def _real(spec: DataSpec, entry: catalogue.Dataset, folder: Path) -> Draw:
     rows = rows.astype({name: np.int8 for name in ("y", "A", "S") if name in rows}).reset_index(drop=True)
     if "text" in rows and "degraded" in rows:
         rows["text"] = rows["text"].mask(rows["degraded"], rows["text"].map(degrade_text))
-    return Draw(spec, rows, source=source)
+    return Draw(spec, rows)
 
 
 def _labelled(rows: pd.DataFrame, design: Separability | Disease, seed: int) -> pd.DataFrame:

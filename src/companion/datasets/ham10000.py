@@ -25,8 +25,7 @@ MALIGNANT = {"mel": 1, "bcc": 1, "akiec": 1, "nv": 0, "bkl": 0, "vasc": 0, "df":
 def load(folder: Path) -> pd.DataFrame:
     found = LAYOUT.find(folder)
     file = found.tables["metadata"]
-    separator = "\t" if ".tab" in Path(file.name).suffixes else ","
-    sheet = Sheet.read(file, "image_id", "lesion_id", "dx", "sex", "age", separator=separator)
+    sheet = Sheet.read(file, "image_id", "lesion_id", "dx", "sex", "age")
     table = pd.DataFrame(
         {
             "id": sheet.ids("image_id"),
@@ -45,7 +44,8 @@ def _published_splits(found: Found, folder: Path) -> dict[str, str]:
     splits: dict[str, str] = {}
     for split in SPLITS:
         if split not in found.tables:
-            raise LAYOUT.absent(folder, f"Beside the other split files there is no paper_splits/{split}.csv")
+            problem = f"Beside the other split files there is no paper_splits/{split}.csv"
+            raise LAYOUT.absent(folder, problem, partly=True)
         sheet = Sheet.read(found.tables[split], "image_id")
         ids = sheet.ids("image_id")
         sheet.refuse("image_id", ids.isin(list(splits)), "an image that no other split has")

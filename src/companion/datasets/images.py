@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from hashlib import sha256
 from io import BytesIO
-from itertools import repeat
 from pathlib import Path
 from zipfile import ZipFile, ZipInfo
 
@@ -20,36 +19,85 @@ from companion.datasets.stored import Stored, reading
 from companion.errors import UserError
 from companion.files import atomic
 from companion.folders import cache_folder
+from companion.settings import digest
 
 LARGEST_SIDE = 2048
 IMAGES_IN_MEMORY = 64
 THREADS = 8
 
 
-def pixels(table: pd.DataFrame, size: int) -> np.memmap:
-    """The images of `table` as a read-only uint8 array on disk, of shape (rows, size, size, 3).
+class Pixels:
+    """The images of `table` as squares on disk. Indexing by rows gives a uint8 array (rows, size, size, 3).
 
     `table` has a column `path`. Where that is a zip archive, its column `member` names the image inside.
-    Only these rows are decoded, and only the first time that their content is asked for at this size.
+    Each image is cached on its own, so every seed, design and table that needs it shares one copy.
     """
-    if not 1 <= size <= LARGEST_SIDE:
-        raise UserError(f"Cannot resize images to {size} pixels. Give a size from 1 to {LARGEST_SIDE}.")
-    cached = cache_folder() / "images" / f"{signature(table)}-{size}.npy"
-    if not cached.exists():
-        _write(_files(table), int(size), cached)
-    return np.load(cached, mmap_mode="r")
+
+    def __init__(self, table: pd.DataFrame, size: int) -> None:
+        if not 1 <= size <= LARGEST_SIDE:
+            raise UserError(f"Cannot resize images to {size} pixels. Give a size from 1 to {LARGEST_SIDE}.")
+        self.size, files = int(size), _files(table)
+        self.folder, self.names = cache_folder() / "images" / str(self.size), _stamps(files)
+        self._fill({name: file for name, file in zip(self.names, files, strict=True) if self._lacks(name)})
+
+    def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
+        names = self.names[rows]
+        images = np.empty((len(names), self.size, self.size, 3), dtype=np.uint8)
+        for image, name in zip(images, names, strict=True):
+            image[:] = np.fromfile(self._path(name), dtype=np.uint8).reshape(image.shape)
+        return images
+
+    def _path(self, name: str) -> Path:
+        return self.folder / name[:2] / name
+
+    def _lacks(self, name: str) -> bool:
+        return not (path := self._path(name)).is_file() or path.stat().st_size != 3 * self.size**2
+
+    def _fill(self, missing: dict[str, Stored]) -> None:
+        if not missing:
+            return
+        self.folder.mkdir(parents=True, exist_ok=True)
+        needed, free = len(missing) * 3 * self.size**2, shutil.disk_usage(self.folder).free
+        if needed > free:
+            raise UserError(
+                f"The decoded images need {needed / 1e9:.1f} GB, and {cache_folder()} has "
+                f"{free / 1e9:.1f} free. Point COMPANION_CACHE at a larger disk."
+            )
+
+        def save(name: str, encoded: bytes) -> None:
+            decoded = _decode(missing[name], encoded, self.size)
+            with atomic(self._path(name)) as partial:
+                partial.write_bytes(decoded)
+
+        batches = np.array_split(list(missing), -(-len(missing) // IMAGES_IN_MEMORY))
+        with (
+            _archives() as archive,
+            ThreadPoolExecutor(THREADS) as pool,
+            progress("Decoding images", len(missing)) as advance,
+        ):
+            for index in np.random.default_rng().permutation(len(batches)):  # so that workers share the job
+                names = list(filter(self._lacks, batches[index]))
+                list(pool.map(save, names, (_encoded(missing[name], archive) for name in names)))
+                advance(len(batches[index]))
+
+
+def _stamps(files: list[Stored]) -> np.ndarray:
+    """A name for each file, which changes when the file is touched and needs no reading of it."""
+
+    @cache
+    def status(path: str) -> tuple[str, int, int, int]:
+        with reading(path):
+            found = Path(path).stat()
+        return str(Path(path).absolute()), found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+    return np.array([digest([*status(file.path), file.member]) for file in files])
 
 
 def signature(table: pd.DataFrame) -> str:
     """A hash of the content of the table's images, in order: the same wherever they lie, zipped or not."""
     files = _files(table)
     # Reading every image is slow, so the answer is kept for as long as no file is touched.
-    untouched = sha256(repr([(file.path, file.member) for file in files]).encode())
-    for path in dict.fromkeys(file.path for file in files):
-        with reading(path):
-            status = Path(path).stat()
-        untouched.update(repr((status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
-    kept = cache_folder() / "signatures" / untouched.hexdigest()
+    kept = cache_folder() / "signatures" / digest(_stamps(files).tolist())
     if not kept.exists():
         content = sha256()
         with _archives() as archive, progress("Checking images", len(files)) as advance:
@@ -91,31 +139,11 @@ def _member(archive: ZipFile, file: Stored) -> ZipInfo:
         raise UserError(f"There is no {file}. Correct the table's column 'member'.") from None
 
 
-def _write(files: list[Stored], size: int, cached: Path) -> None:
-    needed, free = len(files) * size * size * 3, shutil.disk_usage(cache_folder()).free
-    if needed > free:
-        raise UserError(
-            f"The decoded images need {needed / 1e9:.1f} GB, and {cache_folder()} has {free / 1e9:.1f} free. "
-            "Point COMPANION_CACHE at a larger disk."
-        )
-    header = {"descr": "|u1", "fortran_order": False, "shape": (len(files), size, size, 3)}
-    with (
-        atomic(cached) as partial,
-        partial.open("wb") as out,
-        _archives() as archive,
-        ThreadPoolExecutor(THREADS) as pool,
-        progress("Decoding images", len(files)) as advance,
-    ):
-
-        def encoded(file: Stored) -> bytes:
-            with reading(file):
-                return archive(file.path).read(file.member) if file.member else Path(file.path).read_bytes()
-
-        np.lib.format.write_array_header_1_0(out, header)
-        for start in range(0, len(files), IMAGES_IN_MEMORY):
-            batch = files[start : start + IMAGES_IN_MEMORY]
-            out.writelines(pool.map(_decode, batch, map(encoded, batch), repeat(size)))
-            advance(len(batch))
+def _encoded(file: Stored, archive: Callable[[str], ZipFile]) -> bytes:
+    with reading(file):
+        if not file.member:
+            return Path(file.path).read_bytes()
+        return archive(file.path).read(_member(archive(file.path), file))
 
 
 def _decode(file: Stored, encoded: bytes, size: int) -> bytes:

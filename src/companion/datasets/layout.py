@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
-from companion.datasets.catalogue import DataAbsent
+from companion.datasets.catalogue import DataAbsent, DataIncomplete
 from companion.datasets.stored import Stored, walk
 from companion.errors import UserError
 
@@ -28,7 +28,8 @@ class Found:
 class Layout:
     """The files that a publisher distributes."""
 
-    #: Everything in the data folder whose name starts with this, in any letter case, is searched.
+    #: Everything in the data folder whose name starts with this, in any letter case, is searched. So is
+    #: the whole folder, if its own name does.
     prefix: str
     #: For each role, the names that its table may have, best first. Each may also end in ".gz".
     tables: dict[str, tuple[str, ...]]
@@ -39,23 +40,23 @@ class Layout:
     expected: str
     origin: str
 
-    def absent(self, folder: Path, problem: str) -> DataAbsent:
-        return DataAbsent(
-            f"{problem} in {folder}. Expected {self.expected}, from {self.origin}. "
+    def absent(self, folder: Path, problem: str, *, partly: bool = False) -> DataAbsent:
+        return (DataIncomplete if partly else DataAbsent)(
+            f"{problem} in {folder}, under a name that starts with {self.prefix!r}. "
+            f"Expected {self.expected}, from {self.origin}. "
             "Put them there, or name your data folder with --data or COMPANION_DATA."
         )
 
     def find(self, folder: Path) -> Found:
         """Locate the files, or raise `DataAbsent` naming the first that is missing."""
         images, others = self._survey(folder)
-        tables = {}
-        for role, names in (self.tables | self.optional).items():
-            if file := _best(names, others):
-                tables[role] = file
-            elif role in self.tables:
-                raise self.absent(folder, f"There is no {names[0]}")
+        located = {role: _best(names, others) for role, names in (self.tables | self.optional).items()}
+        tables = {role: file for role, file in located.items() if file}
+        for role, names in self.tables.items():
+            if role not in tables:
+                raise self.absent(folder, f"There is no {names[0]}", partly=bool(tables or images))
         if self.images and not images:
-            raise self.absent(folder, "The data set's images are not")
+            raise self.absent(folder, "The data set's images are not", partly=True)
         return Found(tables, images)
 
     def fingerprint(self, folder: Path) -> str:
@@ -65,8 +66,9 @@ class Layout:
         image = re.compile(f"/{self.images}$") if self.images else None
         images: dict[str, Stored] = {}
         others = []
-        for top in sorted(folder.absolute().glob("*")):
-            for file in walk(str(top)) if top.name.lower().startswith(self.prefix) else ():
+        named = folder.name.lower().startswith(self.prefix)
+        for top in sorted(folder.absolute().glob("[!.]*")):
+            for file in walk(str(top)) if named or top.name.lower().startswith(self.prefix) else ():
                 if not (match := image and image.search(f"/{file.name}")):
                     others.append(file)
                 elif (first := images.setdefault(match[1], file)).size != file.size:

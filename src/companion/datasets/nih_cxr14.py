@@ -28,7 +28,8 @@ def _find(folder: Path, name: str) -> Found:
         rows = stream.read().lower().count(b".png")
     if rows != ROWS[name]:
         other = "".join(f" (that is the data set {key})" for key, count in ROWS.items() if count == rows)
-        raise LAYOUT.absent(folder, f"{name} has {ROWS[name]:,} images, but {rows:,}{other} are listed")
+        problem = f"{name} has {ROWS[name]:,} images, but {rows:,}{other} are listed"
+        raise LAYOUT.absent(folder, problem, partly=not other)
     return found
 
 

@@ -1,17 +1,21 @@
 """Reading a publisher's table strictly, and putting every loader's result in one form."""
 
+import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import IO, Self
 
 import pandas as pd
+from pyarrow import csv as arrow_csv
 
+from companion.datasets.headers import HEADER_ROWS, SEPARATORS, find_header, name_key
 from companion.datasets.stored import Stored
 from companion.errors import UserError
 
 #: Group 1 is female. Every source's spelling of "not recorded" is no group.
 SEXES = {"male": 0, "m": 0, "female": 1, "f": 1, "unknown": None, "": None}
 OLDEST = 120
+HEADER_BYTES = 1 << 16
 RACES = r"\b(white|black|asian)\b"  # whole words, since "caucasian" ends in "asian"
 
 
@@ -23,32 +27,21 @@ class Sheet:
     cells: pd.DataFrame
 
     @classmethod
-    def read(cls, file: Stored, *columns: str | Sequence[str], separator: str = ",") -> Self:
+    def read(cls, file: Stored, *columns: str | Sequence[str]) -> Self:
         """Read `columns` of a text table. A column with several spellings is given as a list of them."""
-        wanted = {name.lower() for column in columns for name in _spellings(column)}
         with file.open() as stream:
-            cells = pd.read_csv(
-                stream,
-                sep=separator,
-                usecols=lambda name: name.strip().lower() in wanted,
-                index_col=False,
-                dtype=str,
-                na_filter=False,
-            )
+            cells = _read_columns(stream, [name for column in columns for name in _spellings(column)])
         return cls.of(file, cells, *columns)
 
     @classmethod
     def of(cls, file: Stored, cells: pd.DataFrame, *columns: str | Sequence[str]) -> Self:
         """Keep `columns` of a table already read, under their first spelling, without its empty rows."""
-        headers = {str(header).strip().lower(): header for header in cells.columns}
+        headers = {name_key(header): header for header in cells.columns}
         kept = {}
         for names in map(_spellings, columns):
-            header = next((headers[name.lower()] for name in names if name.lower() in headers), None)
+            header = next((headers[key] for key in map(name_key, names) if key in headers), None)
             if header is None:
-                raise UserError(
-                    f"{file} has no column {names[0]!r}. Use the file as it is published: "
-                    "with all its columns, its own separator, and nothing above the header."
-                )
+                raise UserError(f"{file} has no column {names[0]!r}. Use the file as it is published.")
             kept[names[0]] = cells[header].fillna("")
         frame = pd.DataFrame(kept)
         frame = frame[frame.ne("").any(axis=1)].reset_index(drop=True)
@@ -101,6 +94,34 @@ class Sheet:
     def positive(self, column: str) -> pd.Series:
         """Whether a CheXpert-style label is 1. Uncertain (-1), absent (0) and blank are all negative."""
         return self.numbers(column, -1, 1, blank=True).eq(1).fillna(False)
+
+
+def _read_columns(stream: IO[bytes], wanted: list[str]) -> pd.DataFrame:
+    """Those of the `wanted` columns that are there. A row of the wrong width, as in a cut file, raises."""
+    top = stream.read(HEADER_BYTES).splitlines(keepends=True)[:HEADER_ROWS] or [b""]
+    lines = [line.decode("utf-8-sig", "replace") for line in top]
+    header = find_header(lines, wanted)
+    keys = set(map(name_key, wanted))
+    found = {str(at): name for at, name in enumerate(header.names) if name_key(name) in keys}
+    if not found:
+        return pd.DataFrame()
+    # Some releases end the header with a separator, some the rows, and some both.
+    first = next(filter(any, csv.reader(lines[header.line + 1 :], delimiter=header.separator)), [])
+    width = max(len(first), *(at + 1 for at, name in enumerate(header.names) if name.strip()))
+    stream.seek(sum(map(len, top[: header.line + 1])))
+    if not first:
+        return pd.DataFrame(columns=list(found.values()))
+    table = arrow_csv.read_csv(
+        stream,
+        arrow_csv.ReadOptions(column_names=list(map(str, range(width))), use_threads=False),
+        arrow_csv.ParseOptions(
+            delimiter=header.separator,
+            newlines_in_values=True,
+            invalid_row_handler=lambda row: "error" if row.text.strip(f"{SEPARATORS} ") else "skip",
+        ),
+        arrow_csv.ConvertOptions(include_columns=list(found), column_types=dict.fromkeys(found, "string")),
+    )
+    return table.to_pandas().rename(columns=found)
 
 
 def _spellings(column: str | Sequence[str]) -> Sequence[str]:

@@ -1,5 +1,6 @@
 """A file that lies loose, gzipped or inside a zip archive, read the same way in each case."""
 
+import csv
 import gzip
 import os
 import struct
@@ -12,6 +13,8 @@ from zipfile import BadZipFile, ZipFile
 
 from companion.errors import UserError
 
+_UNREADABLE = (OSError, EOFError, ValueError, SyntaxError, RuntimeError, BadZipFile, zlib.error, csv.Error)
+
 
 @contextmanager
 def reading(file: object) -> Iterator[None]:
@@ -20,8 +23,8 @@ def reading(file: object) -> Iterator[None]:
         yield
     except UserError:
         raise
-    except (OSError, EOFError, ValueError, SyntaxError, RuntimeError, BadZipFile, zlib.error) as error:
-        cause = " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".")
+    except _UNREADABLE as error:
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split())[:200].rstrip(".")
         raise UserError(
             f"Cannot read {file}: {cause}. It may be cut short, saved in another format, or a web page "
             "saved in its place; replace it with the original file."

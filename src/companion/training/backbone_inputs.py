@@ -16,9 +16,6 @@ from companion.training.hardware import Hardware
 from companion.training.photo_augmentation import CROP, augment
 from companion.training.recipe import Recipe
 
-#: Up to this many images, a data set is decoded whole, once for all seeds. Beyond it, only the rows drawn.
-DECODED_WHOLE = 20_000
-
 
 class BackboneInputs:
     chunk = 64
@@ -45,16 +42,11 @@ class ImageInputs(BackboneInputs):
     def __init__(self, draw: Draw, backbone: Backbone) -> None:
         self.recipe, self.device = backbone.recipe, backbone.hardware.device
         self.side = round(self.recipe.image_size / CROP)
-        self.places, self.to_degrade = np.arange(len(draw.rows)), draw.degraded & (draw.pixels is None)
-        if draw.pixels is not None:
-            self.pixels = draw.pixels
-        elif draw.source is not None and len(draw.source) <= DECODED_WHOLE:
-            self.pixels, self.places = images.pixels(draw.source, self.side), draw.rows["row"].to_numpy()
-        else:
-            self.pixels = images.pixels(draw.rows, self.side)
+        self.pixels = images.Pixels(draw.rows, self.side) if draw.pixels is None else draw.pixels
+        self.to_degrade = draw.degraded & (draw.pixels is None)
 
     def _read(self, rows: np.ndarray) -> Tensor:
-        pixels, degraded = np.array(self.pixels[self.places[rows]]), self.to_degrade[rows]
+        pixels, degraded = self.pixels[rows], self.to_degrade[rows]
         pixels[degraded] = degrade_images(pixels[degraded])
         return resize(torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2) / 255, [self.side] * 2)
 
