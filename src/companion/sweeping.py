@@ -10,6 +10,7 @@ from companion.advice.findings import findings
 from companion.advice.tables import Table
 from companion.advice.trial import READING, plan_trial
 from companion.console import notice
+from companion.datasets.catalogue import dataset as catalogued
 from companion.datasets.designs import Design, Disease, Separability, Shortcut
 from companion.errors import UserError
 from companion.studies.planning import plan
@@ -79,6 +80,8 @@ def sweep(
     if dry_run:
         return _forecast(specs, workers, store=store, retrain=retrain)
     table = results(specs, data=data, store=store, retrain=retrain, scheduler=scheduler, workers=workers)
+    if (copy := catalogued(dataset).recorded_copy) and (table["origin"] == "recorded").any():
+        notice(f"The recorded runs used their own copy of the data. {copy}")
     if constant := int(table["constant"].sum()) if "constant" in table else 0:
         notice(
             f"{constant} of {len(table)} runs predict one class for all test rows: see the column `constant`."

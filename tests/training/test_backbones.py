@@ -17,6 +17,7 @@ from companion.methods import METHODS
 from companion.methods.erm import Batch
 from companion.studies.planning import plan
 from companion.training import backbone_inputs, hardware
+from companion.training.accumulation import in_pieces, rows_that_fit
 from companion.training.cohort import Cohort
 from companion.training.embedding import embed
 from companion.training.hardware import Hardware
@@ -93,6 +94,25 @@ def test_accumulated_gradients_are_the_whole_batchs_even_for_gdro(toy):
         gradients.append(torch.cat([weight.grad.flatten() for weight in stack.encoder.parameters()]))
     assert gradients[0].abs().max() > 1e-4
     torch.testing.assert_close(*gradients)
+
+
+def test_a_batch_is_split_only_where_it_does_not_fit(toy, monkeypatch):
+    drawn, settings = toy("image", "finetune")
+    (spec,) = plan(**settings | {"epochs": 1})
+    assert "micro_batch" not in Cohort(drawn, spec.recipe, CPU).train([spec])[0].details
+    monkeypatch.setattr(Hardware, "memory", lambda self: 1_000_000)
+    assert 2 <= Cohort(drawn, spec.recipe, CPU).train([spec])[0].details["micro_batch"] < 16
+
+
+def test_the_rows_that_fit_follow_from_what_autograd_keeps():
+    layer = torch.nn.Linear(100, 50)  # keeps its input, and tanh its output: 150 floats a row
+    assert rows_that_fit(lambda x: layer(x.clone()).tanh(), torch.zeros(100), 2 * 600 * 40) == 40
+
+
+def test_batch_normalisation_counts_each_piece_once():
+    layer, x = torch.nn.BatchNorm1d(1, momentum=0.5), torch.tensor([[1.0], [3.0], [5.0], [7.0]])
+    in_pieces(layer, layer, x, 2).square().sum().backward()
+    assert (layer.running_mean.item(), layer.momentum) == ((2 / 2 + 6) / 2, 0.5)
 
 
 def test_a_finetune_resumes_from_its_last_epoch(toy, tmp_path):

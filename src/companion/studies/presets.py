@@ -8,7 +8,7 @@ from companion.datasets.designs import Design, Shortcut
 # "Subgroups Matter", Table 7. The paper trains the CNN for 50 epochs; from the 31st its rate is 1e-6 or less.
 _PAPER = {"batch_size": 128, "learning_rate": 1e-3, "weight_decay": 1e-4, "decay_every": 10}
 _CNN = _PAPER | {"epochs": 30}
-_PHOTOS = _PAPER | {"batch_size": 256, "image_size": 224, "micro_batch": 64}
+_PHOTOS = _PAPER | {"batch_size": 256, "image_size": 224}
 _TABLE_7 = {
     "chexpert": _PHOTOS | {"learning_rate": 5e-4, "epochs": 100, "patience": 10, "augmentation": "chexpert"},
     "celeba": _PHOTOS | {"epochs": 10, "patience": 5, "augmentation": "celeba"},

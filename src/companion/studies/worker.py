@@ -15,6 +15,7 @@ import torch
 from companion.datasets.designs import Disease
 from companion.datasets.draws import draw
 from companion.errors import UserError
+from companion.files import discard
 from companion.folders import cache_folder
 from companion.settings import digest
 from companion.studies.spec import Run, RunSpec
@@ -79,7 +80,7 @@ def _train(specs: list[RunSpec], data: Path, threads: int) -> list[Run]:
     cohort, start = Cohort(drawn, recipe, machine), monotonic()
     results = cohort.train(specs, probe=probe, checkpoint=checkpoint)
     seconds = round((monotonic() - start) / len(specs), 3)
-    checkpoint.unlink(missing_ok=True)
+    discard(checkpoint)
 
     rows, runs = drawn.held_out(), []
     provenance = machine.describe() | {"commit": _commit(), "torch": str(torch.__version__)}

@@ -77,7 +77,9 @@ class TextInputs(BackboneInputs):
 
 def backbone_for(draw: Draw, recipe: Recipe, hardware: Hardware) -> Backbone:
     torch.manual_seed(draw.spec.seed)  # for any layer that the pretrained weights leave out
-    return (TextBackbone if "text" in draw.rows else ImageBackbone)(recipe, hardware).to(hardware.device)
+    backbone = (TextBackbone if "text" in draw.rows else ImageBackbone)(recipe, hardware).to(hardware.device)
+    backbone.fit_in_memory()
+    return backbone
 
 
 def inputs_for(draw: Draw, backbone: Backbone) -> BackboneInputs:

@@ -8,9 +8,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
+from companion.console import notice
 from companion.errors import UserError
+from companion.training.accumulation import in_pieces, rows_that_fit
 from companion.training.hardware import Hardware
 from companion.training.recipe import Recipe
 
@@ -22,10 +23,11 @@ class Backbone(nn.Module):
     """Maps [1, batch, ...] inputs to [1, batch, width] features, in mixed precision."""
 
     width: int
+    largest_row: Tensor
 
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         super().__init__()
-        self.recipe, self.hardware = recipe, hardware
+        self.recipe, self.hardware, self.micro_batch = recipe, hardware, recipe.micro_batch
 
     def encode(self, x: Tensor) -> Tensor:
         raise NotImplementedError
@@ -35,15 +37,23 @@ class Backbone(nn.Module):
         return torch.autocast(self.hardware.device.type, torch.bfloat16, enabled=reduced)
 
     def forward(self, x: Tensor) -> Tensor:
-        pieces = x[0].tensor_split(-(-x.shape[1] // (self.recipe.micro_batch or x.shape[1])))
         with self.mixed_precision():
-            if len(pieces) == 1 or not torch.is_grad_enabled():
-                return torch.cat([self.encode(piece) for piece in pieces]).float()[None]
-            # gDRO's and CFair's losses are not sums over rows. So each sees the whole batch's features,
-            # and the pieces are computed again, one by one, as their gradients accumulate.
-            return torch.cat(
-                [checkpoint(self.encode, piece, use_reentrant=False) for piece in pieces]
-            ).float()[None]
+            return in_pieces(self.encode, self, x[0], self.micro_batch or x.shape[1]).float()[None]
+
+    def fit_in_memory(self) -> None:
+        """Split the training batches if they are too large for the device, unless the recipe says how."""
+        if self.micro_batch or self.recipe.mode != "finetune":
+            return
+        self.eval()
+        with self.mixed_precision():
+            rows = rows_that_fit(
+                self.encode, self.largest_row.to(self.hardware.device), self.hardware.memory()
+            )
+        if rows < self.recipe.batch_size:
+            self.micro_batch = rows
+            notice(
+                f"A batch of {self.recipe.batch_size} does not fit in memory, so {rows} rows pass at a time."
+            )
 
 
 class ImageBackbone(Backbone):
@@ -59,9 +69,10 @@ class ImageBackbone(Backbone):
         self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1))
         self.register_buffer("spread", torch.tensor(spread).view(3, 1, 1))
         self.network.to(memory_format=torch.channels_last).eval()
+        self.largest_row = torch.zeros(3, recipe.image_size, recipe.image_size)
         try:
             with torch.no_grad():
-                self.width = self.encode(torch.zeros(1, 3, recipe.image_size, recipe.image_size)).shape[1]
+                self.width = self.encode(self.largest_row[None]).shape[1]
         except (AssertionError, RuntimeError, TypeError, ValueError) as refusal:
             raise UserError(
                 f"{recipe.backbone} cannot take {recipe.image_size}-pixel images ({_first_line(refusal)}). "
@@ -86,6 +97,8 @@ class TextBackbone(Backbone):
             self.tokenizer = library.AutoTokenizer.from_pretrained(recipe.backbone)
             self.network = library.AutoModel.from_pretrained(recipe.backbone, dtype=torch.float32)
         self.width = self.network.config.hidden_size
+        tokens = min(LONGEST_TEXT, getattr(self.network.config, "max_position_embeddings", LONGEST_TEXT))
+        self.largest_row = torch.zeros(tokens, dtype=torch.int64)
 
     def tokens(self, texts: list[str]) -> list[Tensor]:
         encoded = self.tokenizer(texts, truncation=True, max_length=LONGEST_TEXT)["input_ids"]

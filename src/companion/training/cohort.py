@@ -149,6 +149,8 @@ class Cohort:
                 if stack.diverged[model] or not np.isfinite(scores[model]).all():
                     results[index] = Trained(None, details)
                     continue
+                if pieces := max(getattr(layer, "micro_batch", 0) for layer in stack.encoder.modules()):
+                    details["micro_batch"] = pieces
                 details |= {"best_epoch": int(stack.best_epoch[model]), **stack.method.learned(model)}
                 results[index] = Trained(
                     scores[model], details | ({"probe_auc": self.probe(stack, model)} if probe else {})

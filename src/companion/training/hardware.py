@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from socket import gethostname
 
+import psutil
 import torch
 from filelock import FileLock, Timeout
 
@@ -19,6 +20,14 @@ _claims: list[FileLock] = []  # held until the process ends
 class Hardware:
     device: torch.device
     dtype: torch.dtype
+
+    def memory(self) -> int:
+        """The device's whole memory in bytes. What is free would make a run depend on its neighbours."""
+        if self.device.type == "cuda":
+            return torch.cuda.get_device_properties(self.device).total_memory
+        if self.device.type == "mps":
+            return torch.mps.recommended_max_memory()
+        return psutil.virtual_memory().total
 
     def describe(self) -> dict[str, str]:
         on_cuda = self.device.type == "cuda"

@@ -31,7 +31,7 @@ class Recipe(Settings):
     keep_classifier: bool = False
     image_size: int = Field(default=0, ge=0, le=2048)
     augmentation: Literal["none", "chexpert", "celeba", "primer"] = "none"
-    #: Rows that pass through a backbone at once while gradients accumulate; 0 takes the whole batch.
+    #: Rows that pass through a backbone at once while gradients accumulate; 0 takes as many as fit.
     micro_batch: int = Field(default=0, ge=0)
     #: Units of a trainable layer between the features and the head; 0 for none.
     hidden: int = Field(default=0, ge=0, le=4096)
