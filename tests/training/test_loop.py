@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import accuracy_score
 from torch import nn
 
 from companion.analysis.metrics import auc
@@ -61,12 +62,14 @@ def test_the_loop_is_a_plain_torch_loop(drawn, features):
         schedule.step()
         logits = head(x)[:, 0].detach()
         loss = nn.functional.binary_cross_entropy_with_logits(logits[cohort.validation], y[cohort.validation])
-        history.append((loss.item(), epoch + 1, logits[256:].numpy()))
+        history.append((loss.item(), epoch + 1, logits.numpy()))
 
     (result,) = cohort.train([spec])
     _, best_epoch, scores = min(history)
     assert result.details["best_epoch"] == best_epoch
-    assert result.scores == pytest.approx(scores, abs=1e-3)
+    assert result.scores == pytest.approx(scores[256:], abs=1e-3)
+    error = 1 - accuracy_score(y[:256], scores[:256] > 0)
+    assert result.details["train_error"] == pytest.approx(error, abs=1e-4) and error > 0
 
 
 @pytest.mark.parametrize("name", METHODS)

@@ -1,7 +1,7 @@
 """Training a cohort: runs that share a draw and a recipe, and so share inputs and augmentation."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -143,16 +143,21 @@ class Cohort:
 
         results = {}
         for stack, indices in zip(stacks, members.values(), strict=True):
-            scores = stack.scores(self.inputs, self.draw.positions("val", "test"))
-            for model, index in enumerate(indices):
-                details: dict[str, Any] = {"epochs_run": int(stack.last_epoch[model])}
-                if stack.diverged[model] or not np.isfinite(scores[model]).all():
-                    results[index] = Trained(None, details)
-                    continue
-                if pieces := max(getattr(layer, "micro_batch", 0) for layer in stack.encoder.modules()):
-                    details["micro_batch"] = pieces
-                details |= {"best_epoch": int(stack.best_epoch[model]), **stack.method.learned(model)}
-                results[index] = Trained(
-                    scores[model], details | ({"probe_auc": self.probe(stack, model)} if probe else {})
-                )
+            results |= dict(zip(indices, self._finished(stack, probe), strict=True))
         return [results[index] for index in range(len(treatments))]
+
+    def _finished(self, stack: Stack, probe: bool) -> Iterator[Trained]:
+        scores = stack.scores(self.inputs, self.draw.positions("val", "test"))
+        errors = ((stack.scores(self.inputs, self.training) > 0) != self.labels[self.training]).mean(1)
+        pieces = max(getattr(layer, "micro_batch", 0) for layer in stack.encoder.modules())
+        for model, own in enumerate(scores):
+            details: dict[str, Any] = {"epochs_run": int(stack.last_epoch[model])}
+            if stack.diverged[model] or not np.isfinite(own).all():
+                yield Trained(None, details)
+                continue
+            details |= {
+                "best_epoch": int(stack.best_epoch[model]),
+                "train_error": round(errors[model].item(), 4),
+            }
+            details |= stack.method.learned(model) | ({"micro_batch": pieces} if pieces else {})
+            yield Trained(own, details | ({"probe_auc": self.probe(stack, model)} if probe else {}))
