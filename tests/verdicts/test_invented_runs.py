@@ -51,6 +51,7 @@ def first_paper(study, datasets, treatments, as_said):
         drop, gap = (0.2, 0.15) if as_said else (0, 0)
         row = {"dataset": dataset, "method": method, "grouping": grouping, "aligned": (0.95, 0.8)}
         row |= {"test_auc": auc, "val_auc": auc + drop, "test_accuracy": auc, "val_accuracy": auc + drop}
+        row["train_error"] = 0.05 if as_said or method == "erm" else 0.2
         fairness = AS_SAID.get(grouping, 0) * (1 if as_said else -1)
         row |= {"test_worst_S": 0.6 + fairness, "test_gap_S": 0.2 - fairness}
         for split in ("val", "test"):
@@ -115,7 +116,7 @@ def world(as_said, noise=1e-5, seeds=range(10)):
     @cache
     def find(study):
         table = invented(study, as_said).merge(pd.DataFrame({"seed": seeds}), how="cross")
-        metrics = table.filter(regex="^(test|val)_").columns
+        metrics = table.filter(regex="^(train|test|val)_").columns
         table[metrics] += np.random.default_rng(0).normal(0, noise, table[metrics].shape)
         if "key" in table:
             table["pairing"] = table["key"] = table["key"] + table["seed"].astype(str)

@@ -141,7 +141,7 @@ class Cohort:
         stacks = [self.stack([treatments[index] for index in indices]) for indices in members.values()]
         fit(stacks, self.inputs, self.validation, checkpoint)
 
-        results = {}
+        results: dict[int, Trained] = {}
         for stack, indices in zip(stacks, members.values(), strict=True):
             results |= dict(zip(indices, self._finished(stack, probe), strict=True))
         return [results[index] for index in range(len(treatments))]

@@ -15,6 +15,7 @@ from companion.verdicts.evidence import Found, fetch
 from companion.verdicts.rules import INCONCLUSIVE, NOT_RUN
 
 PAPERS = {"Subgroups Matter": subgroups.CLAIMS + explanations.CLAIMS, "Primer": primer.CLAIMS}
+_LATE = " This claim was listed after we had seen our runs."
 
 
 def claims(
@@ -57,13 +58,13 @@ class Judge:
             **dict.fromkeys(("ours", "low", "high"), np.nan),
             "verdict": NOT_RUN,
             "part": "",
-            "rule": f"{claim.quantity}. {claim.rule.words}",
+            "rule": f"{claim.quantity}. {claim.rule.words}" + _LATE * claim.late,
             "evidence": " ".join(dict.fromkeys(each.words for each in lacking or found)) or claim.evidence,
             "basis": claim.basis,
             "chapter": claim.chapter,
             "section": claim.section,
         }
-        if lacking or claim.measure is None:
+        if lacking:
             return row
 
         table, rule = self.table(claim.studies, claim.prepare), claim.rule

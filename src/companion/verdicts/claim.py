@@ -35,14 +35,16 @@ class Claim:
     claim: str
     paper: str
     quantity: str
-    measure: Measure | None
+    measure: Measure
     #: Turns the table of runs into the one that `measure` takes. Claims that share it compute it once.
     prepare: Callable[[pd.DataFrame, float], pd.DataFrame] | None = None
     rule: Rule
     studies: tuple[Study, ...] = ()
     basis: Basis = "paper's data"
-    #: The evidence of a claim that needs no runs, or why there is none.
+    #: The evidence of a claim that needs no runs.
     evidence: str = ""
+    #: Whether the claim was listed only after our runs had been seen.
+    late: bool = False
 
     def also(self, *others: "Elsewhere") -> list["Claim"]:
         """This claim, then the same rule on other evidence."""

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from companion.datasets.catalogue import DataAbsent
@@ -122,9 +123,10 @@ def fetch(study: Study, *, seeds: int | None, data: str | Path | None, store: st
     try:
         specs = study.specs(seeds=seeds, data=data)
     except DataAbsent:
-        return Found(None, f"{study.words}: the data is absent, and no runs are recorded.")
+        return Found(None, f"{study.words}: no runs are recorded, and not all of the data is here.")
     runs = known(specs, store=store)
     if missing := sum(spec.key not in runs for spec in specs):
         return Found(None, f"{study.words}: {missing} of {len(specs)} runs are missing.")
     table = study.table([runs[spec.key] for spec in specs]).assign(study=study.name)
-    return Found(table.filter(regex=_READ), provenance(table))
+    read = table.filter(regex=_READ).assign(train_error=table.get("train_error", np.nan))  # not in every run
+    return Found(read, provenance(table))

@@ -119,10 +119,8 @@ CLAIMS = [
         claim="All the models reach about the same low training error.",
         paper='"a similarly low train error"',
         quantity="Training error less ERM's, for each method and grouping",
-        measure=None,
+        measure=contrast({"method": BOTH}, metric="train_error", each=["method", "grouping"]),
         rule=equivalent(),
-        studies=(),
-        evidence="Runs keep their scores on validation and test rows only.",
     ),
     *_disparities(
         id="ay-lifts-worst-s",

@@ -1,7 +1,7 @@
 """The claims of "Subgroups Matter" on ERM and on the groupings (its Sections 5.1 and 5.2).
 
-Each rule was fixed from the paper's wording before any of our results was looked at. Where the paper gives
-only the largest effect that it saw, the rule asks for half of it.
+Each rule was fixed from the paper's wording before any of our results was looked at, unless its claim is
+marked `late`. Where the paper gives only the largest effect that it saw, the rule asks for half of it.
 """
 
 from dataclasses import replace
@@ -109,11 +109,21 @@ CLAIMS = [
         _groupings(
             id="others-hurt",
             claim="Groupings that ignore the pair of A and Y tend to do worse than ERM.",
-            paper='lower "by up to 0.04"',
+            paper='"tend to result in worse performance"',
             quantity="Test AUC less ERM's, averaged over gDRO and resampling on S, SY, SY_8, Y, A and Random",
             measure=contrast(on(*WITH_S, "Y", "A", "Random")),
             rule=negative(),
         )
+    ),
+    _groupings(
+        id="large-loss",
+        claim="A poor grouping costs up to 0.04 of AUC.",
+        paper='"reduce it by up to 0.04"',
+        quantity="Test AUC on Random, the paper's worst grouping, less ERM's, averaged over "
+        "gDRO and resampling",
+        measure=contrast(on("Random")),
+        rule=below(-0.02),
+        late=True,
     ),
     _groupings(
         id="s-hurts",
@@ -133,6 +143,17 @@ CLAIMS = [
         measure=contrast(on("S"), {"study": "constant"}, each=["method"]),
         rule=negative(),
         studies=(evidence.MAIN, evidence.CONSTANT_ERM),
+    ),
+    _groupings(
+        id="large-gain-constant-erm",
+        chapter="baseline",
+        claim="A good grouping adds more than 0.10 of AUC to an ERM whose learning rate never decays.",
+        paper='"more than 0.10"',
+        quantity="Test AUC on YSA less that of ERM at a constant rate, averaged over gDRO and resampling",
+        measure=contrast(on("YSA"), {"study": "constant"}),
+        rule=above(0.1),
+        studies=(evidence.MAIN, evidence.CONSTANT_ERM),
+        late=True,
     ),
     _groupings(
         id="s-hurts-often",
