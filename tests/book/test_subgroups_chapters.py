@@ -167,14 +167,24 @@ def test_disparities(read, stored):
         return np.reshape(accuracies, (2, -1)).mean(axis=0)
 
     lift = worst("AY") - worst("S")
-    assert f"moves it by a further {with_interval(lift)}.\n{verdict(lift)}" in read("disparities")
+    page = read("disparities")
+    assert f"moves it by a further {with_interval(lift)}.\n{verdict(lift)}" in page
+    by_group = sum(right(run, "test").groupby("S")["right"].mean() for run in stored("erm")) / 2
+    assert f"the authors' way, ERM's gap would be {np.ptp(by_group):.3f}." in page
 
 
 def test_jtt_selects_on_validation_rows(read, stored):
     grid = [stored("jtt", first_epochs=first, upweight=weight) for first, weight in catalogue.JTT_GRID]
     picks = [max(runs, key=lambda run: right(run, "val")["right"].mean()) for runs in zip(*grid, strict=True)]
     change = auc(picks) - auc(stored("erm"))
-    assert f"JTT changes the AUC by {with_interval(change)}. {verdict(change)}" in read("jtt")
+    page = read("jtt")
+    assert f"JTT changes the AUC by {with_interval(change)}. {verdict(change)}" in page
+
+    def worst(run):
+        return right(run, "val").groupby(["y", "A"])["right"].mean().min()
+
+    lead = auc([max(runs, key=worst) for runs in zip(*grid, strict=True)]) - auc(stored("resampling", "AY"))
+    assert f"in place of resampling on it, changes the AUC by {with_interval(lead)}." in page
 
 
 def test_ablations(read, stored):
