@@ -78,7 +78,7 @@ def test_identity_follows_content_and_not_packing(ham, picture):
         ({"metadata": METADATA.replace("nv", "naevus")}, "'naevus' in column 'dx', data row 3"),
         ({"metadata": METADATA.replace("60.0", "sixty")}, "'sixty' in column 'age'"),
         ({"metadata": METADATA + LINES[0]}, "an id that no earlier row has"),
-        ({"metadata": METADATA.replace("ISIC_04", "ISIC_05")}, "1 of the 4 images .* such as ISIC_05"),
+        ({"metadata": METADATA.replace("ISIC_04", "ISIC_05")}, "1 of the 4 images .* such as 'ISIC_05'"),
         ({"metadata": HEADER}, "has no rows"),
         ({"metadata": ""}, "HAM10000_metadata.csv has no column"),
         ({"more": {"HAM10000_images_part_2.zip": "<!DOCTYPE html>"}}, "Cannot read .*part_2.zip.*web page"),

@@ -151,6 +151,6 @@ def finish(table: pd.DataFrame, images: Mapping[str, Stored] | None, listed_in: 
     if missing := [name for name in ids if name not in images]:
         raise UserError(
             f"{len(missing):,} of the {len(ids):,} images needed from {listed_in} are missing, "
-            f"such as {missing[0]}. Finish downloading or unpacking them."
+            f"such as {missing[0]!r}. Finish downloading or unpacking them."
         )
     return table.assign(path=[images[i].path for i in ids], member=[images[i].member for i in ids])
