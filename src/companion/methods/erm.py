@@ -62,8 +62,11 @@ class ERM(nn.Module):
         rng, count = stream(self.problem.seed, "order", epoch), len(self.problem.labels)
         if (weights := self.sampling_weights()) is None:
             return rng.permutation(count)[None]
-        draws = rng.random(count)
-        return np.stack([np.searchsorted(edges, draws * edges[-1], "right") for edges in weights.cumsum(1)])
+        draws, rows = rng.random(count), np.empty(weights.shape, dtype=np.int64)
+        rising = draws.argsort()  # searching in order is several times faster
+        for own, edges in zip(rows, weights.cumsum(1), strict=True):
+            own[rising] = np.searchsorted(edges, draws[rising] * edges[-1], "right")
+        return rows
 
     def row_losses(self, batch: Batch) -> Tensor:
         """The cross-entropy of each row, as [models, batch]. Checkpoints are selected on it."""

@@ -18,11 +18,11 @@ class FeatureInputs:
     def __init__(self, features: Tensor, training: np.ndarray, hardware: Hardware) -> None:
         features = features.to(hardware.device, torch.float32)
         spread, mean = torch.std_mean(features[training], dim=0)
-        self.features = (features - mean) / spread.where(spread > 1e-6 * spread.max(), torch.inf)
+        self.features = (features - mean).div_(spread.where(spread > 1e-6 * spread.max(), torch.inf))
         self.width = features.shape[1]
 
     def plain(self, rows: np.ndarray) -> Tensor:
-        return self.features[rows][None]
+        return self.features.index_select(0, torch.from_numpy(rows).to(self.features.device))[None]
 
     def batches(self, orders: list[np.ndarray], epoch: int, batch_size: int) -> list[Iterator[Tensor]]:
         device = self.features.device

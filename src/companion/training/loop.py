@@ -32,7 +32,8 @@ def fit(stacks: list[Stack], inputs: Inputs, validation: np.ndarray, checkpoint:
         for stack, order, batches in zip(
             live, orders, inputs.batches(orders, epoch, recipe.batch_size), strict=True
         ):
-            torch.manual_seed(int(stream(seed, "torch", epoch).integers(2**63)))  # for dropout and crops
+            if recipe.mode == "finetune":  # only dropout and crops use torch's generator
+                torch.manual_seed(int(stream(seed, "torch", epoch).integers(2**63)))
             stack.train_epoch(order, batches, epoch)
             stack.validate(inputs, validation, epoch)
         if recipe.mode == "finetune":

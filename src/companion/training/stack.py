@@ -89,12 +89,15 @@ class Stack:
         self._keep(improved if self.recipe.keep == "best" else training)
 
     def _keep(self, models: Tensor) -> None:
+        if not models.any():
+            return
+        chosen, by_model = models.nonzero()[:, 0].to(self.labels.device), (len(models), -1)
         for name, tensor in self.network.state_dict().items():
             if models.all():
                 self.kept[name].copy_(tensor)
-            elif models.any():
-                by_model = (len(models), -1)
-                self.kept[name].unflatten(0, by_model)[models] = tensor.unflatten(0, by_model)[models]
+            else:
+                kept, now = self.kept[name].unflatten(0, by_model), tensor.unflatten(0, by_model)
+                kept.index_copy_(0, chosen, now.index_select(0, chosen))
 
     _PROGRESS = ("kept", "best_loss", "best_epoch", "last_epoch", "diverged")
 
