@@ -121,18 +121,17 @@ def test_domainind_predicts_without_the_group(inference, weight):
 
 
 def guess_group_one_from_x(adversary):
-    """Make the adversary's logits (0, relu(x))."""
+    """Make each class's logits (0, relu(x))."""
     with torch.no_grad():
         for parameter in adversary.parameters():
             parameter.zero_()
-        adversary.hidden.weight[0, 0, 0] = adversary.output.weight[0, 1, 0] = 1
+        adversary.hidden.weight[:, 0, 0] = adversary.output.weight[:, 1, 0] = 1
 
 
 def test_cfair_balances_each_class_by_group_and_reverses_the_gradient():
     x, y, groups = [1.0, 2.0, 3.0, 0.5, 1.5], [0, 0, 0, 1, 1], [0, 0, 1, 0, 1]
     model = made("cfair", groups, labels=y, mu=0.4)
-    for adversary in model.adversaries:
-        guess_group_one_from_x(adversary)
+    guess_group_one_from_x(model.adversaries)
     rows = batch(groups, x, y)
     loss = model.loss(rows)
     class_0 = ((bce(1, 0) + bce(2, 0)) / 2 + bce(3, 1)) / 2
@@ -142,15 +141,15 @@ def test_cfair_balances_each_class_by_group_and_reverses_the_gradient():
 
     loss.backward()
     assert rows.features.grad[0, 0].item() == pytest.approx(sigmoid(1) / 5 - 0.4 / 2 * sigmoid(1) / 4)
-    assert model.adversaries[1].output.bias.grad[0, 1].item() == pytest.approx(
+    assert model.adversaries.output.bias.grad[1, 1].item() == pytest.approx(
         0.4 / 2 * (sigmoid(0.5) + sigmoid(1.5) - 1) / 2
     )
 
 
 def test_cfair_uses_all_four_groups():
     groups, y = [0, 1, 2, 3] * 2, [0] * 4 + [1] * 4
-    guesses = made("cfair", groups, labels=y).adversaries[0].guesses(torch.zeros(1, 1, 1)).exp()
-    assert guesses.shape == (1, 1, 4)
+    guesses = made("cfair", groups, labels=y).adversaries.guesses(torch.zeros(2, 1, 1)).exp()
+    assert guesses.shape == (2, 4, 1)
     assert guesses.min() > 0.05
 
 

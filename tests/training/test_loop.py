@@ -90,6 +90,26 @@ def test_each_method_trains_the_cnn_to_the_same_bits_alone_or_in_a_cohort(drawn)
     assert np.array_equal(trained(drawn, [specs[1]])[0].scores, together[1].scores)
 
 
+def test_heads_that_step_together_end_as_they_would_apart_even_if_one_stops_early(drawn, features):
+    methods = ["erm", "gdro", "resampling", "domainind"]
+    specs = frozen(methods=methods, groupings=["AY"], epochs=40, patience=2, decay_every=0, learning_rate=0.2)
+    together = trained(drawn, specs, features)
+    assert len({result.details["epochs_run"] for result in together}) > 1
+    for spec, result in zip(specs, together, strict=True):
+        assert np.array_equal(trained(drawn, [spec], features)[0].scores, result.scores)
+
+
+@pytest.mark.parametrize("name", ["gdro", "resampling", "domainind"])
+def test_heads_stepped_in_bfloat16_score_in_float32_and_end_close_to_it(drawn, features, name):
+    specs = frozen(methods=[name], groupings=["A", "S"], keep="last")
+    exact, mixed = (
+        np.stack([result.scores for result in trained(drawn, specs, features, machine)])
+        for machine in (CPU, Hardware(CPU.device, torch.bfloat16))
+    )
+    assert 0 < np.abs(exact - mixed).max() < 0.02 * exact.std()
+    assert len(np.unique(mixed[0])) > 0.99 * len(mixed[0])  # bfloat16 scores would tie
+
+
 def test_the_right_grouping_removes_the_shortcut(drawn, features):
     specs = frozen(methods=["erm", "resampling"], groupings=["AY", "S"], epochs=10)
     scores = np.stack([result.scores for result in trained(drawn, specs, features)])
@@ -130,15 +150,15 @@ def test_an_interrupted_run_resumes_to_the_same_result(drawn, features, tmp_path
     unbroken = trained(drawn, specs, features)
     assert min(result.details["best_epoch"] for result in unbroken) <= 9  # so the best must survive too
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", -1)
-    epochs, train_epoch = [], Stack.train_epoch
+    epochs, validate = [], Stack.validate
 
-    def interrupted_once(stack, order, batches, epoch):
+    def interrupted_once(stack, inputs, rows, epoch):
         epochs.append(epoch)
         if len(epochs) == 10:
             raise KeyboardInterrupt
-        train_epoch(stack, order, batches, epoch)
+        validate(stack, inputs, rows, epoch)
 
-    monkeypatch.setattr(Stack, "train_epoch", interrupted_once)
+    monkeypatch.setattr(Stack, "validate", interrupted_once)
     checkpoint = tmp_path / "state.pt"
     with pytest.raises(KeyboardInterrupt):
         trained(drawn, specs, features, checkpoint=checkpoint)

@@ -17,27 +17,41 @@ def initial_weights(
 
 
 class StackedLinear(nn.Module):
-    """Maps [models or 1, batch, inputs] to [models, batch, outputs], computing in `dtype`."""
+    """Maps [models or 1, batch, inputs] to [models, batch, outputs], computing in `dtype`.
+
+    Given several generators, each model has a layer from each, side by side along the first axis.
+    """
 
     def __init__(
         self,
         models: int,
         inputs: int,
         outputs: int,
-        rng: np.random.Generator,
+        rng: np.random.Generator | list[np.random.Generator],
         dtype: torch.dtype = torch.float32,
     ) -> None:
         super().__init__()
-        self.weight, self.bias = map(nn.Parameter, initial_weights(rng, models, outputs, inputs))
+        rngs = rng if isinstance(rng, list) else [rng]
+        drawn = [initial_weights(each, models, outputs, inputs) for each in rngs]
+        self.weight, self.bias = (
+            nn.Parameter(torch.stack(parts, dim=1).flatten(0, 1)) for parts in zip(*drawn, strict=True)
+        )
         self.dtype = dtype
 
     def forward(self, x: Tensor) -> Tensor:
-        x, weight, bias = x.to(self.dtype), self.weight.to(self.dtype), self.bias.to(self.dtype)
+        # In a training step, frozen features are multiplied at the precision in which they come.
+        dtype = x.dtype if self.training and not x.requires_grad else self.dtype
+        return self._product(x.to(dtype), self.weight.to(dtype), self.bias.to(dtype)).to(self.dtype)
+
+    @staticmethod
+    def _product(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         if len(x) > 1 and x.requires_grad:  # this way round, its gradient comes out contiguous
             return torch.baddbmm(bias[:, None], x, weight.mT)
         if len(x) > 1:
             return torch.baddbmm(bias[..., None], weight, x.mT).mT
         # Models that see the same rows need only one matrix product between them.
+        if bias.shape[1] == 1 < len(bias):  # with one output each, it is faster this way round
+            return torch.addmm(bias, weight[:, 0], x[0].T)[..., None]
         together = nn.functional.linear(x[0], weight.flatten(0, 1), bias.flatten())
         return together.unflatten(1, bias.shape).transpose(0, 1).contiguous()
 

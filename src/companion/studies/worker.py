@@ -21,6 +21,7 @@ from companion.settings import digest
 from companion.studies.spec import Run, RunSpec
 from companion.training import hardware
 from companion.training.cohort import Cohort
+from companion.training.loop import CHECKPOINT_FORMAT
 
 _one_at_a_time = Lock()  # torch's generator and thread count belong to the whole process
 
@@ -47,7 +48,7 @@ def _commit() -> str:
 
 
 def checkpoint_of(specs: list[RunSpec]) -> Path:
-    return cache_folder() / "checkpoints" / f"{digest([spec.key for spec in specs])}.pt"
+    return cache_folder() / "checkpoints" / f"{digest([CHECKPOINT_FORMAT, *(spec.key for spec in specs)])}.pt"
 
 
 def train(specs: list[RunSpec], data: Path, threads: int = 1) -> list[Run]:

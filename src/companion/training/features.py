@@ -11,7 +11,10 @@ from companion.training.inputs import gathered
 
 
 class FeatureInputs:
-    """Features, standardised by the mean and spread of the `training` rows alone."""
+    """Features, standardised by the mean and spread of the `training` rows alone.
+
+    Training steps take them at the hardware's precision, and scores are computed from them in float32.
+    """
 
     chunk = 1024
 
@@ -19,6 +22,7 @@ class FeatureInputs:
         features = features.to(hardware.device, torch.float32)
         spread, mean = torch.std_mean(features[training], dim=0)
         self.features = (features - mean).div_(spread.where(spread > 1e-6 * spread.max(), torch.inf))
+        self.for_steps = self.features[: training.max() + 1].to(hardware.dtype)
         self.width = features.shape[1]
 
     def plain(self, rows: np.ndarray) -> Tensor:
@@ -26,4 +30,4 @@ class FeatureInputs:
 
     def batches(self, orders: list[np.ndarray], epoch: int, batch_size: int) -> list[Iterator[Tensor]]:
         device = self.features.device
-        return [gathered(self.features, torch.from_numpy(order).to(device), batch_size) for order in orders]
+        return [gathered(self.for_steps, torch.from_numpy(order).to(device), batch_size) for order in orders]

@@ -14,6 +14,8 @@ from companion.training.inputs import Inputs
 from companion.training.stack import Stack
 
 SECONDS_BETWEEN_CHECKPOINTS = 30
+#: Part of a checkpoint's name. Raise it when what is saved changes, and earlier ones are passed over.
+CHECKPOINT_FORMAT = 2
 
 
 def fit(stacks: list[Stack], inputs: Inputs, validation: np.ndarray, checkpoint: Path | None = None) -> None:
@@ -23,30 +25,40 @@ def fit(stacks: list[Stack], inputs: Inputs, validation: np.ndarray, checkpoint:
     unbroken one would.
     """
     recipe, seed = stacks[0].recipe, stacks[0].method.problem.seed
+    weights = [weight for stack in stacks for weight in stack.network.parameters()]
+    adam = torch.optim.AdamW if recipe.optimiser == "adamw" else torch.optim.Adam
+    optimiser = adam(weights, weight_decay=recipe.weight_decay, fused=True)  # it skips idle stacks' weights
     saved_at = monotonic()
-    for epoch in range(_resume(stacks, checkpoint), recipe.epochs):
+    for epoch in range(_resume(stacks, optimiser, checkpoint), recipe.epochs):
         live = [stack for stack in stacks if stack.training().any()]
         if not live:
             break
         orders = [stack.method.order(epoch) for stack in live]
-        for stack, order, batches in zip(
-            live, orders, inputs.batches(orders, epoch, recipe.batch_size), strict=True
-        ):
+        batches = inputs.batches(orders, epoch, recipe.batch_size)
+        losses = list(map(Stack.losses, live, orders, batches))
+        optimiser.param_groups[0]["lr"] = recipe.rate(epoch)
+        # Heads are so small that a step is mostly overhead, which they share. Larger models go in turn.
+        for together in [losses] if recipe.mode == "frozen" else zip(losses):
             if recipe.mode == "finetune":  # only dropout and crops use torch's generator
                 torch.manual_seed(int(stream(seed, "torch", epoch).integers(2**63)))
-            stack.train_epoch(order, batches, epoch)
+            for step in zip(*together, strict=True):
+                torch.autograd.backward(step)
+                optimiser.step()
+                optimiser.zero_grad()
+        for stack in live:
             stack.validate(inputs, validation, epoch)
         if recipe.mode == "finetune":
             notice(f"Seed {seed}, epoch {epoch + 1}: lowest validation loss {float(live[0].best_loss):.4f}")
         if checkpoint and (recipe.mode == "finetune" or monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS):
             with atomic(checkpoint) as partial, partial.open("wb") as file:
-                torch.save({"epochs": epoch + 1, "stacks": [stack.state() for stack in stacks]}, file)
+                states = [stack.state() for stack in stacks]
+                torch.save({"epochs": epoch + 1, "stacks": states, "optimiser": optimiser.state_dict()}, file)
             saved_at = monotonic()
     for stack in stacks:
         stack.network.load_state_dict(stack.kept)
 
 
-def _resume(stacks: list[Stack], checkpoint: Path | None) -> int:
+def _resume(stacks: list[Stack], optimiser: torch.optim.Optimizer, checkpoint: Path | None) -> int:
     if not checkpoint or not checkpoint.is_file():
         return 0
     try:
@@ -56,4 +68,5 @@ def _resume(stacks: list[Stack], checkpoint: Path | None) -> int:
         return 0
     for stack, state in zip(stacks, saved["stacks"], strict=True):
         stack.resume(state)
+    optimiser.load_state_dict(saved["optimiser"])
     return saved["epochs"]

@@ -14,7 +14,7 @@ from companion.training.recipe import Recipe
 
 
 class Stack:
-    """Holds the models with their optimiser, and the weights that each has selected so far.
+    """Holds the models, and the weights that each has selected so far.
 
     `labels` is [rows]; `groups` and `selection`, the groups for training and for choosing a
     checkpoint, are [models, rows]. All cover the whole draw, training rows first.
@@ -32,8 +32,6 @@ class Stack:
         self.encoder, self.method, self.recipe = encoder, method, recipe
         self.labels, self.groups, self.selection = labels, groups, selection
         self.network = nn.ModuleList([encoder, method]).to(labels.device)
-        optimiser = torch.optim.AdamW if recipe.optimiser == "adamw" else torch.optim.Adam
-        self.optimiser = optimiser(self.network.parameters(), weight_decay=recipe.weight_decay, fused=True)
         self.kept = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
         self.best_loss = torch.full((method.models,), torch.inf)
         self.best_epoch = torch.zeros(method.models, dtype=torch.int64)
@@ -49,14 +47,12 @@ class Stack:
         rows = torch.from_numpy(order).to(self.labels.device).expand(self.method.models, -1)
         return self.labels[rows], self.groups.gather(1, rows)
 
-    def train_epoch(self, order: np.ndarray, batches: Iterable[Tensor], epoch: int) -> None:
+    def losses(self, order: np.ndarray, batches: Iterable[Tensor]) -> Iterator[Tensor]:
+        """The models' summed loss on each batch of an epoch, computed when it is asked for."""
         self.network.train()
-        self.optimiser.param_groups[0]["lr"] = self.recipe.rate(epoch)
         labels, groups = (target.split(self.recipe.batch_size, dim=1) for target in self._targets(order))
         for x, *targets in zip(batches, labels, groups, strict=True):
-            self.method.loss(Batch(self.encoder(x), *targets)).sum().backward()
-            self.optimiser.step()
-            self.optimiser.zero_grad()
+            yield self.method.loss(Batch(self.encoder(x), *targets)).sum()
 
     @torch.no_grad()
     def features(self, inputs: Inputs, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Tensor]]:
@@ -103,11 +99,10 @@ class Stack:
 
     def state(self) -> dict[str, Any]:
         state = {name: getattr(self, name) for name in self._PROGRESS}
-        return state | {"network": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}
+        return state | {"network": self.network.state_dict()}
 
     def resume(self, state: dict[str, Any]) -> None:
         self.network.load_state_dict(state["network"])
-        self.optimiser.load_state_dict(state["optimiser"])
         for name in self._PROGRESS:
             setattr(self, name, state[name])
         self.kept = {name: tensor.to(self.labels.device) for name, tensor in self.kept.items()}
