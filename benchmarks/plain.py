@@ -25,8 +25,11 @@ class Images(Dataset):
 
 
 def fit(model, loaders, optimiser, epochs, decay_every=10):
-    """Train with a validation pass each epoch, and return the best checkpoint's test logits."""
-    train, val, test = loaders
+    """Train with a validation pass each epoch, and return the best checkpoint's test logits.
+
+    Like ours, it ends by scoring the training rows too.
+    """
+    train, val, test, unvaried = loaders
     schedule = torch.optim.lr_scheduler.StepLR(optimiser, decay_every, 0.1)
     best_loss, best = np.inf, None
     for _ in range(epochs):
@@ -43,20 +46,21 @@ def fit(model, loaders, optimiser, epochs, decay_every=10):
             best_loss, best = loss, copy.deepcopy(model.state_dict())
     model.load_state_dict(best)
     with torch.no_grad():
-        return torch.cat([model(x)[:, 0] for x, _ in test]).numpy()
+        logits = [torch.cat([model(x)[:, 0] for x, _ in rows]) for rows in (unvaried, test)]
+    return logits[1].numpy()
 
 
 def loaders(draw: Draw, pixels, varied, plain, batch_size, workers):
     labels = draw.rows["y"].to_numpy(np.float32)
     return [
         DataLoader(
-            Images(pixels, labels, draw.positions(split), varied if split == "train" else plain),
+            Images(pixels, labels, draw.positions(split), transform),
             batch_size,
-            shuffle=split == "train",
+            shuffle=transform is varied,
             num_workers=workers,
             persistent_workers=workers > 0,
         )
-        for split in ("train", "val", "test")
+        for split, transform in (("train", varied), ("val", plain), ("test", plain), ("train", plain))
     ]
 
 

@@ -1,14 +1,15 @@
 """Training speed, as ratios to the plain baselines measured in the same run. Run it on an idle machine.
 
-    python benchmarks/training.py [cnn] [agreement] [frozen] [text] [resnet] [--data DIR]
+    python benchmarks/training.py [cnn] [agreement] [frozen] [partitions] [text] [resnet] [--data DIR]
 
-Neither side's time includes loading torch. Both include validation and the scoring of the test rows.
+Neither side's time includes loading torch. Both include validation, and scoring the training and test rows.
 """
 
 import argparse
 import os
 import tempfile
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 
 import numpy as np
@@ -23,9 +24,12 @@ from companion.datasets.designs import Separability, Shortcut
 from companion.datasets.draws import draw
 from companion.folders import data_folder
 from companion.studies import scheduler, worker
+from companion.studies.catalogue import SHORTCUT_DATASETS
+from companion.studies.every_grouping import every_grouping, templates
 from companion.studies.planning import plan
 from companion.studies.pools import cores
 from companion.studies.results import results
+from companion.theory.partitions import partitions as every_partition
 from companion.training import hardware
 from companion.training.embedding import embed
 
@@ -62,7 +66,7 @@ def cnn(epochs=4, dataset="mnist"):
     drawn = draw(plan(dataset)[0].data, data_folder())
     plain.cnn(drawn, 1, 0)
     workers = best_plain_cnn(drawn)
-    baseline = timed(plain.cnn, drawn, epochs, workers)
+    baseline = min(timed(plain.cnn, drawn, epochs, workers) for _ in range(3))  # every ratio rests on it
     rate = len(drawn.positions("train")) * epochs / baseline
     print(f"Plain: {rate:,.0f} images a second, {workers} loader workers, {torch.get_num_threads()} threads")
     sweep(plan(dataset, seeds=2 * cores(), epochs=1))  # starts the workers
@@ -93,14 +97,35 @@ def agreement(seeds=3):
     )
 
 
-def frozen(dataset="civil_comments_sample"):
-    """The 51 configurations over 10 seeds, against the same heads one by one, timed on one seed."""
-    specs = plan(dataset, methods=PAPER_METHODS, seeds=10)
-    sweep(plan(dataset, seeds=10, epochs=1))  # fills the cache of features
-    together = timed(sweep, specs)
-    worker.train(specs[:1], data_folder())
-    one_by_one = 10 * timed(lambda: [worker.train([spec], data_folder(), cores()) for spec in specs[:51]])
-    report(f"frozen {dataset}: {len(specs)} runs", together, one_by_one)
+def one_by_one(specs):
+    """Seconds to train each run alone, on all cores, once its features are cached and torch is warm."""
+    worker.train(specs[-1:], data_folder())
+    return timed(lambda: [worker.train([spec], data_folder(), cores()) for spec in specs])
+
+
+def frozen(seeds=10, rounds=3):
+    """The 51 configurations over 10 seeds, against the same heads one by one, timed on one seed a round."""
+    for dataset in ("civil_comments_sample", "ham10000"):
+        specs = plan(dataset, methods=PAPER_METHODS, seeds=seeds)
+        sweep(plan(dataset, seeds=seeds, epochs=1))  # fills the cache of features
+        for seed in range(rounds):
+            alone = seeds * one_by_one([spec for spec in specs if spec.data.seed == seed])
+            sweep(plan(dataset, seeds=cores(), epochs=1))  # the workers may have gone meanwhile
+            report(f"frozen {dataset}: {len(specs)} runs", timed(sweep, specs), alone)
+
+
+def partitions(sample=20):
+    """One seed of all 4,140 partitions, against a sample of the same heads one by one."""
+    names = every_partition()["grouping"]
+    for dataset in SHORTCUT_DATASETS:
+        (template,) = templates(dataset, seeds=1)
+        sweep([template])  # fills the cache of features
+        with tempfile.TemporaryDirectory() as store:
+            together = timed(partial(every_grouping, dataset, seeds=1, store=store, retrain=True))
+        some = [
+            template.model_copy(update={"grouping": name}) for name in names.sample(sample, random_state=0)
+        ]
+        report(f"{len(names):,} partitions of {dataset}", together, one_by_one(some) * len(names) / sample)
 
 
 def text(rows=256):
@@ -131,7 +156,7 @@ def resnet():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (cnn, agreement, resnet, text, frozen)}
+    parts = {part.__name__: part for part in (cnn, agreement, resnet, text, frozen, partitions)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
