@@ -59,20 +59,20 @@ def model_based(
     **settings: Any,
 ) -> list[RunSpec]:
     """Figures 7 and 8. On frozen features CFair has a hidden layer, so it gets an ERM with one to match."""
-    seeds = seeds or (3 if _is_digits(dataset) else 10)
-    specs = shortcut(dataset, methods=methods, seeds=seeds, **settings)
+    settings["seeds"] = seeds or _seeds_of_many_runs(dataset)
+    specs = shortcut(dataset, methods=methods, **settings)
     if specs[0].recipe.mode == "frozen" and {"erm", "cfair"} <= set(methods):
         control: dict[str, Any] = settings | {
             "groupings": None,
             "hidden": settings.get("hidden") or HIDDEN_UNITS,
         }
-        specs += shortcut(dataset, methods=["erm"], seeds=seeds, **control)
+        specs += shortcut(dataset, methods=["erm"], **control)
     return specs
 
 
 def jtt(dataset: str = "mnist", *, seeds: int | None = None, **settings: Any) -> list[RunSpec]:
     """Table 8: ERM, and the one grid from which every grouping then selects."""
-    settings["seeds"] = seeds or (3 if _is_digits(dataset) else 10)
+    settings["seeds"] = seeds or _seeds_of_many_runs(dataset)
     specs = shortcut(dataset, methods=["erm"], **settings)
     for first_epochs, upweight in JTT_GRID:
         specs += shortcut(dataset, methods=["jtt"], first_epochs=first_epochs, upweight=upweight, **settings)
@@ -87,28 +87,22 @@ def weaker(
     **settings: Any,
 ) -> list[RunSpec]:
     """Figure 11: Figure 2 again, under a weaker correlation."""
-    seeds = seeds or (1 if _is_digits(dataset) else 5)
-    return shortcut(dataset, seeds=seeds, aligned=aligned, **settings)
+    return shortcut(dataset, seeds=seeds or 5, aligned=aligned, **settings)
 
 
 def full_size(
     dataset: str = "mnist", *, seeds: int | None = None, size: int = FULL_SIZE, **settings: Any
 ) -> list[RunSpec]:
-    """Figure 12's comparison, on all of MNIST.
-
-    It ends at epoch 12, two after the rate first falls. By then it has taken four times the steps of a
-    whole run of the usual size.
-    """
-    settings["epochs"] = settings.get("epochs") or 12
+    """Figure 12's comparison, on all of MNIST."""
     groupings = ["S", "AY", "YSA", "noisy_AY_0.25", "noisy_AY_0.5"]
-    return shortcut(dataset, groupings=groupings, seeds=seeds or 1, size=size, **settings)
+    return shortcut(dataset, groupings=groupings, seeds=seeds or 3, size=size, **settings)
 
 
 def schedules(
     dataset: str = "mnist", *, epochs: int | None = None, constant_epochs: int = 50, **settings: Any
 ) -> list[RunSpec]:
     """Every method with the step schedule, and at the constant rate of the authors' MNIST ERM class."""
-    settings |= {"groupings": ["S", "Random", "AY", "YSA"], "seeds": settings.get("seeds") or 5}
+    settings["groupings"] = ["S", "Random", "AY", "YSA"]
     stepped = shortcut(dataset, epochs=epochs, **settings)
     return stepped + shortcut(dataset, epochs=constant_epochs, decay_every=0, **settings)
 
@@ -117,6 +111,16 @@ def last_epochs(dataset: str = "mnist", **settings: Any) -> list[RunSpec]:
     """Ten runs to epoch 30, where the recorded ones end, and to the paper's 50."""
     settings = {"groupings": ["S", "AY"], "seeds": 2, **settings}
     return shortcut(dataset, **settings) + shortcut(dataset, epochs=50, **settings)
+
+
+def spot_checks(dataset: str = "mnist5k", **settings: Any) -> list[RunSpec]:
+    """A brief run of each of the first paper's methods, which `verify` can retrain with no data folder.
+
+    They keep their last weights, since in so few epochs rounding alone can change which is best.
+    """
+    settings = {"seeds": 1, "size": 1500, "epochs": 6, "keep": "last", **settings}
+    weighted = shortcut(dataset, methods=[*REWEIGHTING_METHODS, "jtt"], groupings=["AY"], **settings)
+    return weighted + shortcut(dataset, methods=["domainind", "cfair"], groupings=["A"], **settings)
 
 
 def partition_sample(
@@ -206,8 +210,8 @@ def fair_representations(
     return specs
 
 
-def _is_digits(dataset: str) -> bool:
-    return catalogued(dataset).modality == "digits"
+def _seeds_of_many_runs(dataset: str) -> int:
+    return 5 if catalogued(dataset).modality == "digits" else 10
 
 
 Study = Callable[..., list[RunSpec]]
@@ -226,6 +230,7 @@ _DATASETS = [(name,) for name in SHORTCUT_DATASETS]
 RECORDED: dict[str, Study] = {
     "groupings": _on_each(shortcut, _DATASETS),
     "last_epochs": last_epochs,
+    "spot_checks": spot_checks,
     "granular": granular,
     "model_based": _on_each(model_based, _DATASETS),
     "jtt": _on_each(jtt, _DATASETS),

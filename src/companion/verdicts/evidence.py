@@ -64,6 +64,8 @@ def _selected(runs: list[Run]) -> pd.DataFrame:
 
 _MNIST, _OTHERS = "Coloured MNIST", "CheXpert, CelebA and Civil Comments, fine-tuned"
 MAIN = Study("main", _MNIST, catalogue.shortcut)
+#: The recorded runs have their training error for these seeds only.
+FIRST_SEEDS = Study("main", _MNIST, _on(catalogue.shortcut, [("mnist",)], count=5))
 CONSTANT_ERM = Study("constant", f"{_MNIST}, ERM at a constant learning rate", _constant_erm)
 MODEL_BASED = Study("model-based", f"{_MNIST}, DomainInd and CFair", catalogue.model_based)
 JTT = Study("jtt", f"{_MNIST}, JTT", catalogue.jtt, _selected)

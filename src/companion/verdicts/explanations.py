@@ -121,6 +121,7 @@ CLAIMS = [
         quantity="Training error less ERM's, for each method and grouping",
         measure=contrast({"method": BOTH}, metric="train_error", each=["method", "grouping"]),
         rule=equivalent(),
+        studies=(evidence.FIRST_SEEDS,),
     ),
     *_disparities(
         id="ay-lifts-worst-s",
