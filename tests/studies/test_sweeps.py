@@ -17,10 +17,11 @@ import pytest
 
 import companion
 from companion.datasets.designs import Shortcut
-from companion.studies import worker
+from companion.studies import verification, worker
 from companion.studies.planning import plan
 from companion.studies.scheduler import collect
-from companion.studies.store import Store
+from companion.studies.store import Store, recorded
+from companion.studies.verification import compare
 
 TINY = {"dataset": "mnist5k", "methods": ["erm", "resampling"], "groupings": ["AY"], "size": 128, "epochs": 2}
 ARGUMENTS = (
@@ -194,3 +195,16 @@ def test_verify_passes_a_true_record_and_fails_a_tampered_one(tmp_path):
     Store(tmp_path / "tampered").add([replace(run, scores=flattering)])
     done = command("verify --format json --records", tmp_path / "tampered")
     assert (done.returncode, json.loads(done.stdout)[0]["agrees"]) == (1, False)
+
+
+def test_verify_fails_scores_that_keep_their_order_but_not_their_decisions():
+    (run,) = collect(plan("mnist5k", design=Shortcut(size=128), epochs=2))
+    shifted = compare(replace(run, scores=run.scores + 1), run)
+    assert shifted["correlation"] > 0.99 and not shifted["agrees"]
+
+
+def test_three_runs_with_no_data_folder_check_every_design(monkeypatch):
+    monkeypatch.setattr(verification, "train", lambda specs, data: [recorded().find(specs).values()])
+    samples = [companion.verify(sample=3, seed=seed) for seed in range(3)]
+    assert all(set(sample["design"]) == {"shortcut", "separability", "disease"} for sample in samples)
+    assert len({tuple(sample["key"]) for sample in samples}) == 3
