@@ -104,7 +104,8 @@ class Walkthrough:
         if self.file:
             return plan_trial(self.file, seeds=self.seeds, **self.options)
         options = dict(self.options)
-        metadata, embeddings = _ham10000(self.data, options.pop("backbone", None))
+        columns = [options["label"], options["patient"], *options["attributes"]]
+        metadata, embeddings = _ham10000(self.data, options.pop("backbone", None), columns)
         return plan_trial(metadata, embeddings=embeddings, seeds=self.seeds, **options)
 
     @cached_property
@@ -137,15 +138,15 @@ class Walkthrough:
         return gaps[~tiny].reset_index(drop=True)
 
 
-def _ham10000(folder: Path, backbone: str | None) -> tuple[pd.DataFrame, np.ndarray]:
+def _ham10000(folder: Path, backbone: str | None, columns: list[str]) -> tuple[pd.DataFrame, np.ndarray]:
     """The publisher's metadata, and the frozen features that the other chapters use, where age is known."""
     from companion.datasets.draws import draw
     from companion.datasets.ham10000 import LAYOUT
+    from companion.datasets.sheets import Sheet
 
     spec = plan("ham10000", design=Separability(attribute="age"), data=folder, backbone=backbone)[0]
     drawn, file = draw(spec.data, folder), LAYOUT.find(folder).tables["metadata"]
-    with file.open() as stream:
-        metadata = pd.read_csv(stream, sep="\t" if ".tab" in Path(file.name).suffixes else ",", dtype=str)
+    metadata = Sheet.read(file, "image_id", *columns).cells
 
     from companion.training import embedding, hardware
 
