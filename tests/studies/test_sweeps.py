@@ -203,6 +203,15 @@ def test_verify_fails_scores_that_keep_their_order_but_not_their_decisions():
     assert shifted["correlation"] > 0.99 and not shifted["agrees"]
 
 
+def test_verify_compares_the_values_of_rows_and_not_their_stored_types(tmp_path):
+    (run,) = recorded().find(plan("civil_comments_sample")).values()
+    drawn = run.rows.astype({"A_granular": "Int8", "S_granular": "Int8"})
+    drawn.loc[0, "S_granular"] = pd.NA
+    Store(tmp_path).add([again := replace(run, rows=drawn)])
+    (before,) = Store(tmp_path).find([run.spec]).values()
+    assert compare(before, again)["agrees"] and not compare(run, again)["agrees"]
+
+
 def test_three_runs_with_no_data_folder_check_every_design(monkeypatch):
     monkeypatch.setattr(verification, "train", lambda specs, data: [recorded().find(specs).values()])
     samples = [companion.verify(sample=3, seed=seed) for seed in range(3)]

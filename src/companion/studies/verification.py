@@ -80,8 +80,13 @@ def verify(
     return pd.DataFrame([compare(before[run.spec.key], run) for run in again])
 
 
+def _values(rows: pd.DataFrame) -> pd.DataFrame:
+    """The store keeps a column's values, but not whether its type allows missing ones."""
+    return rows.set_index("split").astype(float)
+
+
 def compare(before: Run, again: Run) -> dict[str, object]:
-    same_rows = not again.error and before.rows.equals(again.rows)
+    same_rows = not again.error and _values(before.rows).equals(_values(again.rows))
     old, new = (tabulate([run]).iloc[0] for run in (before, again))
     correlation = drift = np.nan
     if same_rows:
