@@ -135,12 +135,11 @@ def partition_sample(
     from companion.theory.partitions import spread
 
     groupings = spread(count, aligned)
-    settings["epochs"] = settings.get("epochs") or 15
     return shortcut(
         dataset,
         methods=["erm", "resampling"],
         groupings=groupings,
-        seeds=seeds or 1,
+        seeds=seeds or 3,
         aligned=aligned,
         **settings,
     )
