@@ -111,6 +111,8 @@ def test_erm_drop(read, stored):
     drops = [right(run, "val")["right"].mean() - right(run, "test")["right"].mean() for run in runs]
     assert f"accuracy drops by {with_interval(drops, '.3f')}" in page
     assert "Such rows are 20.0% of the validation set" in page
+    ours = np.mean([right(run, "test")["right"].mean() for run in runs])
+    assert f"Accuracy test {ours:.3f} 0.698 0.659 0.865" in " ".join(page.split())  # then Table 2's figures
 
 
 def test_groupings_trains_nothing_but_the_data_set_that_it_is_given(read, stored, store):

@@ -25,6 +25,13 @@ def chromium():
     return next(filter(None, map(shutil.which, names)), None)
 
 
+def settle(page):
+    page.evaluate(
+        "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))))"
+    )
+    page.wait_for_function(SETTLED)
+
+
 def visit(browser, file, view, *, unfold):
     """Open a file and wait for its charts and maths. Returns the page, its complaints and its requests."""
     device, scheme = view.split("-")
@@ -39,10 +46,7 @@ def visit(browser, file, view, *, unfold):
     if unfold:
         page.evaluate("document.querySelectorAll('article details').forEach(fold => fold.open = true)")
     page.evaluate("window.MathJax?.startup?.promise")
-    page.evaluate(
-        "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))))"
-    )
-    page.wait_for_function(SETTLED)
+    settle(page)
     return page, complaints, requests
 
 
@@ -61,7 +65,11 @@ def main():
             for view in options.views:
                 page, complaints, _ = visit(browser, file, view, unfold=options.unfold)
                 picture = options.out / f"{file.stem}-{view}.png"
-                page.screenshot(path=picture, full_page=True)
+                # Playwright's `full_page` can capture a chart before its pictures are painted.
+                height = page.evaluate("document.documentElement.scrollHeight")
+                page.set_viewport_size(page.viewport_size | {"height": height})
+                settle(page)
+                page.screenshot(path=picture)
                 print(picture, *complaints, sep="\n  console: ")
                 page.close()
 

@@ -28,6 +28,7 @@ CHARTS = """charts => charts.map(chart => {
         scale: svg ? svg.getBoundingClientRect().width / svg.getAttribute("width") : 0,
     };
 })"""
+HIDDEN_WIDTHS = "boxes => boxes.map(box => box.scrollWidth - box.clientWidth)"
 
 
 @pytest.fixture
@@ -69,6 +70,8 @@ def test_page(visit, name, view):
     page, complaints, requests = visit(SITE / "book" / f"{name}.html", view)
     assert page.evaluate("document.documentElement.dataset.theme") == view.split("-")[1]
     check_charts_and_maths(page)
+    if view.startswith("desktop"):  # a column that needs scrolling to is easily missed
+        assert max(page.eval_on_selector_all(".book-table, .cell_output pre", HIDDEN_WIDTHS), default=0) <= 1
     assert complaints == []
     assert [
         url for url in requests if not (url.startswith("file:") and resolves(url.partition("#")[0]))
