@@ -112,3 +112,25 @@ def test_a_chapter_that_leaves_workers_behind_ends_quietly(book, command):
         chapter.write(f"\n```{{code-cell}}\n{cell}\n```\n")
     result = command("run", "faults", "-o", "out.ipynb")
     assert (result.returncode, result.stderr) == (0, "PROGRESS\n")
+
+
+SLOW_TO_SHUT_DOWN = """
+import pathlib, time
+
+kernel = get_ipython().kernel
+usual = kernel.control_handlers["shutdown_request"]
+
+async def dawdle(*request):
+    await usual(*request)
+    time.sleep(1)
+    pathlib.Path("output_open").write_text(str(kernel.iopub_thread.thread.is_alive()))
+
+kernel.control_handlers["shutdown_request"] = dawdle
+"""
+
+
+def test_a_kernel_keeps_its_output_open_until_it_has_answered_the_request_to_shut_down(book):
+    with (book / "book" / "faults.md").open("a", encoding="utf-8") as chapter:
+        chapter.write(f"\n```{{code-cell}}{SLOW_TO_SHUT_DOWN}```\n")
+    companion.run("faults", out="out.ipynb")
+    assert Path("output_open").read_text() == "True"

@@ -31,6 +31,10 @@ KERNEL += ["--IPKernelApp.capture_fd_output=False", "--log-level=CRITICAL"]
 # Left alone, training workers end cleanly with the interpreter. A kernel would kill them first, then wait
 # in vain for their resource tracker, which takes seconds and prints warnings.
 KERNEL += ["--IPKernelApp.exec_lines=get_ipython().kernel._process_children = list"]
+# A kernel can close its output while the thread that took the request to shut down still writes to it.
+# That thread then hangs for 10 seconds or more, so let it finish first.
+_FINISH_FIRST = "__import__('atexit').register(get_ipython().kernel.control_thread.join, 5)"
+KERNEL += [f"--IPKernelApp.exec_lines={_FINISH_FIRST}"]
 
 
 class BuildError(RuntimeError):
