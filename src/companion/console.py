@@ -3,13 +3,14 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from math import ceil
 from time import monotonic
 from typing import TextIO
 
 from rich.console import Console
 from rich.control import Control
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.segment import ControlType
 
 SECONDS_BETWEEN_LINES = 10
@@ -38,17 +39,28 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
+def seconds_left(elapsed: float, done: float, total: float, at_once: float) -> float:
+    """Work that goes `at_once` ends in waves, so the first of a wave to end speaks for all of it.
+
+    >>> seconds_left(60, 8, 160, at_once=16), seconds_left(60, 16, 160, at_once=16)
+    (540.0, 540.0)
+    """
+    return elapsed * max(total / (ceil(done / at_once) * at_once) - 1, 0)
+
+
 @contextmanager
-def progress(title: str, total: float) -> Iterator[Callable[[float], None]]:
+def progress(title: str, total: float, *, at_once: float = 1) -> Iterator[Callable[[float], None]]:
     """Yield `advance(amount)`. A terminal gets a bar, and a log gets a line now and then."""
     console = Console(file=_terminal(), force_jupyter=False)
-    if console.file.isatty() and console.is_terminal:  # in a kernel, rich takes any file for a terminal
-        columns = TextColumn(title, markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-        with Progress(*columns, console=console, redirect_stdout=False, redirect_stderr=False) as bar:
-            task = bar.add_task(title, total=total)
-            yield lambda amount: bar.advance(task, amount)
-        return
-
+    drawn = console.file.isatty() and console.is_terminal  # in a kernel, rich takes any file for a terminal
+    columns = (
+        TextColumn(title, markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TextColumn("{task.description}"),
+    )
+    bar = Progress(*columns, console=console, redirect_stdout=False, redirect_stderr=False)
+    task = bar.add_task("", total=total)
     start = last_line = monotonic()
     done = 0.0
 
@@ -56,8 +68,12 @@ def progress(title: str, total: float) -> Iterator[Callable[[float], None]]:
         nonlocal done, last_line
         done += amount
         now = monotonic()
-        if 0 < done < total and now - last_line >= SECONDS_BETWEEN_LINES:
+        seconds = seconds_left(now - start, done, total, at_once) if done else 0
+        left = f"about {duration(seconds)} left" if seconds else ""
+        bar.update(task, completed=done, description=left)
+        if left and not drawn and now - last_line >= SECONDS_BETWEEN_LINES:
             last_line = now
-            notice(f"{title}: {done / total:.0%}, about {duration((now - start) * (total / done - 1))} left")
+            notice(f"{title}: {done / total:.0%}, {left}")
 
-    yield advance
+    with bar if drawn else nullcontext():
+        yield advance

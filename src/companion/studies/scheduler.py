@@ -112,7 +112,7 @@ def _drain(pool: Pool, waiting: list[list[RunSpec]], *, all_at_once: bool) -> It
     notice(f"Training {len(specs):,} run{'s' * (len(specs) > 1)}, which should take about {time}.")
     running: dict[Future[list[Run]], list[RunSpec]] = {}
     retried: set[str] = set()
-    with progress("Training", len(specs)) as advance:
+    with progress("Training", len(specs), at_once=sum(map(len, waiting[: pool.slots]))) as advance:
         while waiting or running:
             while waiting and (all_at_once or len(running) < pool.slots):
                 cohort = waiting.pop(0)
