@@ -139,7 +139,7 @@ def partition_sample(
         dataset,
         methods=["erm", "resampling"],
         groupings=groupings,
-        seeds=seeds or 3,
+        seeds=seeds or 2,
         aligned=aligned,
         **settings,
     )
