@@ -169,4 +169,4 @@ def record(*, data: str | Path | None = None, **where: Any) -> pd.DataFrame:
         written = recorded().add_table(key, table)
         for earlier in set(written.parent.iterdir()) - {written}:
             earlier.unlink()
-    return pd.DataFrame([{"study": "your_data (tables)", "runs": len(tables), "recorded": len(tables)}])
+    return pd.DataFrame([{"study": "your_data (tables)", "runs": len(tables)}])
