@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from companion.advice.findings import findings
-from companion.advice.tables import Table
 from companion.advice.trial import READING, plan_trial
 from companion.console import notice
 from companion.datasets.catalogue import dataset as catalogued
@@ -17,6 +16,7 @@ from companion.studies.planning import plan
 from companion.studies.results import results
 from companion.studies.scheduler import forecast, known
 from companion.studies.spec import RunSpec
+from companion.tables.reading import Table
 
 
 def sweep(

@@ -7,7 +7,7 @@ import pytest
 
 from companion import UserError, advise, audit
 from companion.advice.cohort import prepare
-from companion.advice.numbers import as_numbers
+from companion.tables.numbers import as_numbers
 
 OPTIONS = {"label": "ill", "attributes": ["sex", "site", "age"]}
 

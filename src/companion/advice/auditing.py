@@ -10,8 +10,8 @@ from companion.advice.cohort import Cohort, names, prepare
 from companion.advice.columns import Bins, fold, joined
 from companion.advice.gaps import EVERYONE, attribute_rows, group_rows
 from companion.advice.resampling import Bootstrap
-from companion.advice.tables import Table, read_table
 from companion.errors import UserError
+from companion.tables.reading import Table, read_table
 
 RESAMPLES = range(100, 10_001)
 MAX_COMPARISONS = 3000

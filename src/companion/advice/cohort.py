@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from companion.advice.columns import DOUBTFUL_LEVELS, MISSING_LEVEL, NEVER_LEVELS, Bins, Column, to_column
-from companion.advice.numbers import as_numbers, as_text
-from companion.advice.tables import Table, read_table
 from companion.errors import UserError, unknown
 from companion.streams import stream
+from companion.tables.numbers import as_numbers, as_text
+from companion.tables.reading import Table, read_table
 
 MAX_ATTRIBUTES = 40
 MIN_PATIENTS = 10

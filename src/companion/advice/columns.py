@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from companion.advice.numbers import as_numbers, as_text
 from companion.errors import UserError, unknown
+from companion.tables.numbers import as_numbers, as_text
 
 #: A number of bins of about equal size, the cut points, or 0 to keep every value as a level.
 Bins = int | Sequence[float]

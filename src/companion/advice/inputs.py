@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from companion.advice.columns import fold
-from companion.advice.numbers import as_numbers, as_text
-from companion.advice.tables import read_table
 from companion.datasets.images import signature
 from companion.errors import UserError
+from companion.tables.numbers import as_numbers, as_text
+from companion.tables.reading import read_table
 
 LARGEST_FEATURE = 1e30
 

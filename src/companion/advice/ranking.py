@@ -17,9 +17,9 @@ from companion.advice.columns import Bins
 from companion.advice.counts import Candidate, Counter
 from companion.advice.evidence import earns_place, moulton_factor
 from companion.advice.gains import measure
-from companion.advice.tables import Table
 from companion.advice.targets import Target, read_target, target_shares, whole_divergence
 from companion.errors import UserError
+from companion.tables.reading import Table
 
 #: The chance, over all candidates together, of taking noise for a gain.
 RISK = 0.01

@@ -11,11 +11,11 @@ import pandas as pd
 from companion.advice import inputs
 from companion.advice.cohort import Cohort, names, prepare
 from companion.advice.columns import fold
-from companion.advice.numbers import as_text
-from companion.advice.tables import Table, read_table
 from companion.datasets.own import hold_out
 from companion.errors import UserError
 from companion.streams import stream
+from companion.tables.numbers import as_text
+from companion.tables.reading import Table, read_table
 
 TEST_SHARE = 0.3
 #: Each class needs this many patients in a split, or in a group that is measured.

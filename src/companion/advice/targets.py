@@ -8,9 +8,9 @@ from scipy.special import rel_entr
 
 from companion.advice.cohort import Cohort
 from companion.advice.counts import Candidate, combinations_seen
-from companion.advice.numbers import as_numbers
-from companion.advice.tables import Table, read_table
 from companion.errors import UserError
+from companion.tables.numbers import as_numbers
+from companion.tables.reading import Table, read_table
 
 SHARE_COLUMNS = ("share", "weight", "count", "probability", "proportion", "p", "n")
 

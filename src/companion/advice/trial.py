@@ -16,7 +16,6 @@ from companion.advice.counts import Candidate
 from companion.advice.matching import Matching, match
 from companion.advice.ranking import Advice, rank
 from companion.advice.splitting import FEWEST, Divided, divide, rarer_class, subset
-from companion.advice.tables import Table
 from companion.advice.targets import read_target
 from companion.advice.weights import group_weights
 from companion.datasets import own
@@ -28,6 +27,7 @@ from companion.studies.planning import plan
 from companion.studies.presets import HIDDEN_UNITS
 from companion.studies.scheduler import collect, known
 from companion.studies.spec import Run, RunSpec
+from companion.tables.reading import Table
 from companion.theory.groupings import columns_name, grouping
 
 #: The options that say how to read a table. All others are settings of the training.

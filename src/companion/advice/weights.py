@@ -9,11 +9,11 @@ import pandas as pd
 from companion.advice.cohort import prepare
 from companion.advice.counts import Candidate, Counter
 from companion.advice.gains import optimal_weights
-from companion.advice.numbers import as_text
 from companion.advice.ranking import Advice, rank
-from companion.advice.tables import Table
 from companion.advice.targets import target_shares
 from companion.errors import UserError
+from companion.tables.numbers import as_text
+from companion.tables.reading import Table
 
 
 def group_weights(advice: Advice, candidate: Candidate) -> np.ndarray:

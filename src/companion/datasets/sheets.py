@@ -8,9 +8,9 @@ from typing import IO, Self
 import pandas as pd
 from pyarrow import csv as arrow_csv
 
-from companion.datasets.headers import HEADER_ROWS, SEPARATORS, find_header, name_key
 from companion.datasets.stored import Stored
 from companion.errors import UserError
+from companion.tables.headers import HEADER_ROWS, SEPARATORS, find_header, name_key
 
 #: Group 1 is female. Every source's spelling of "not recorded" is no group.
 SEXES = {"male": 0, "m": 0, "female": 1, "f": 1, "unknown": None, "": None}

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet
 from charset_normalizer import from_bytes
 
-from companion.datasets.headers import HEADER_ROWS, find_header, likeness, name_key
 from companion.errors import UserError, unknown
+from companion.tables.headers import HEADER_ROWS, find_header, likeness, name_key
 
 Table: TypeAlias = pd.DataFrame | Mapping[str, Any] | str | Path
 

@@ -1,0 +1,1 @@
+"""The one reader of tables, for publishers' files and readers' own."""
