@@ -40,7 +40,6 @@ METHODS = ("optimal", "gdro", "resampling")
 MOST_GROUPINGS = 50
 #: The commonest levels of an attribute, each of which a model tries to tell from the rest.
 SEPARATED_LEVELS = 3
-_BACKBONE_WIDTH = 512
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ def plan_trial(
     content = sha256(np.ascontiguousarray(codes, dtype="<i8").data).hexdigest()[:24]
     design = Own(table=content, size=int(table.rows("train").sum()))
     by_method = {name: options.pop(name) for name in list(options) if any(name in i.options for i in infos)}
-    shared: dict[str, Any] = _suited(table, infos, options) | options | {"identity": identity}
+    shared: dict[str, Any] = _suited(infos, options) | options | {"identity": identity}
     seeds = seeds if isinstance(seeds, int) else list(seeds)
 
     arms = {}
@@ -146,18 +145,11 @@ def _listed_weights(table: Divided, columns: list[str], of_rows: np.ndarray) -> 
     return json.dumps(weights.round(6).tolist())
 
 
-def _suited(table: Divided, infos: list[MethodInfo], given: dict[str, Any]) -> dict[str, Any]:
-    """Settings for heads on fixed features, which the presets choose for thousands of rows and features."""
+def _suited(infos: list[MethodInfo], given: dict[str, Any]) -> dict[str, Any]:
+    """Where an adversary needs a hidden layer in the head, give ERM one too, so that the runs pair."""
     if given.get("mode") == "finetune":
         return {}
-    hidden = HIDDEN_UNITS * any(info.adversarial for info in infos)  # for ERM too, so that the runs pair
-    values = table.inputs.values
-    width = max(values.shape[1] if values.ndim == 2 else _BACKBONE_WIDTH, hidden)
-    # Adam moves a weight by about the rate a step. In the first ten epochs, it must be able to go several
-    # times as far as its starting size of 1 / √width.
-    steps = 10 * np.ceil(table.rows("train").sum() / 128)
-    rate = np.clip(12 / np.sqrt(width) / steps, 1e-3, 0.1)
-    return {"learning_rate": float(f"{rate:.0e}"), "hidden": hidden}
+    return {"hidden": HIDDEN_UNITS * any(info.adversarial for info in infos)}
 
 
 def _halves(column: Column, training: np.ndarray) -> dict[str, tuple[int, ...]]:

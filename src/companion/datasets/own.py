@@ -55,12 +55,7 @@ def staged(table: pd.DataFrame, features: np.ndarray | None) -> Iterator[Path]:
             folder = Path(stack.enter_context(temporary))
             table.to_parquet(folder / "rows.parquet", index=False)
             if features is not None:
-                # On one scale, as training would take a column far smaller than the rest for a constant.
-                training = (table["split"] == "train").to_numpy()[:, None]
-                scaled = features - features.min(axis=0, where=training, initial=np.inf)
-                span = scaled.max(axis=0, where=training, initial=0)
-                scaled /= np.where(span > 0, span, 1)
-                np.save(folder / "features.npy", scaled)
+                np.save(folder / "features.npy", features)
         except OSError as failure:
             raise UserError(
                 f"Cannot write to {cache_folder()}: {failure.strerror}. Point COMPANION_CACHE elsewhere."
