@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -23,18 +23,23 @@ MAX_MEGABYTES = {"text": 1000, "workbook": 100}
 
 
 def read_table(
-    source: Table, columns: Sequence[str], *, sheet: str | None = None, others: bool = False
+    source: Table,
+    columns: Sequence[str],
+    *,
+    sheet: str | None = None,
+    others: bool = False,
+    also: Callable[[str], bool] | None = None,
 ) -> pd.DataFrame:
     """The named columns of a DataFrame, a mapping of columns, or a CSV, TSV, Excel or Parquet file.
 
     Names match in any letter case, and come back spelt as asked. Text files stay text, so that
-    `007` and `NA` survive. With `others`, the remaining columns are kept too.
+    `007` and `NA` survive. Every other column whose header satisfies `also` follows, under its own name.
 
     >>> read_table({"Sex ": ["f", "m"], "age": [31, 58]}, ["sex"]).to_dict("list")
     {'sex': ['f', 'm']}
     """
     if isinstance(source, str | Path):
-        table = _read_file(Path(source).expanduser(), columns, sheet, others)
+        table = _read_file(Path(source).expanduser(), columns, sheet, others or also is not None)
     else:
         table = pd.DataFrame(source)
     names = [str(name) for name in table.columns]
@@ -44,7 +49,8 @@ def read_table(
     if table.empty:
         raise UserError("The table has a header but no rows. Give a table with one row for each example.")
     table = table.set_axis([asked.get(at, name) for at, name in enumerate(names)], axis=1)
-    return (table if others else table.iloc[:, list(asked)]).reset_index(drop=True)
+    extra = [at for at, name in enumerate(names) if at not in asked and also and also(name)]
+    return (table if others else table.iloc[:, [*asked, *extra]]).reset_index(drop=True)
 
 
 def _position(column: str, names: list[str]) -> int:
