@@ -6,7 +6,9 @@ import sys
 import pandas as pd
 import pytest
 
+from companion.datasets import stored
 from companion.datasets.catalogue import DATASETS, DataAbsent, dataset, identity, load
+from companion.datasets.stored import Stored
 from companion.errors import UserError
 
 HEADER = "lesion_id,image_id,dx,dx_type,age,sex,localization\n"
@@ -67,6 +69,31 @@ def test_identity_follows_content_and_not_packing(ham, picture):
     assert identity("ham10000", ham(more={"unpacked/ISIC_01.jpg": picture()})) == original
     assert identity("ham10000", ham(METADATA.replace("mel", "bkl"))) != original
     assert identity("ham10000", ham(into="images", more={"images/ISIC_01.jpg": "other"})) != original
+
+
+@pytest.mark.parametrize("into", ["images", "images.zip"])
+def test_two_images_of_one_size_swapped_by_name_change_the_identity(tmp_path, write, into):
+    write(tmp_path, {"ham10000/HAM10000_metadata.csv": METADATA})
+    seen = []
+    for one, two in (("left", "rite"), ("rite", "left"), ("left", "rite")):
+        write(tmp_path / "ham10000" / into, {"ISIC_01.jpg": one, "ISIC_02.jpg": two})
+        seen.append(identity("ham10000", tmp_path))
+    assert seen[0] == seen[2] != seen[1]
+
+
+def test_loose_images_are_read_again_only_near_one_that_moved(ham, monkeypatch):
+    folder, read, checksum = ham(into="images", more={"images/ISIC_01.jpg": "other"}), [], Stored.checksum
+    monkeypatch.setattr(stored, "FILES_A_NOTE", 2)
+    monkeypatch.setattr(Stored, "checksum", lambda file: read.append(file.name[-6:]) or checksum(file))
+    original = identity("ham10000", folder)
+    read.clear()
+    assert identity("ham10000", folder) == original
+    assert read == ["ta.csv"]
+    one, two, spare = (folder / "ham10000" / "images" / f"ISIC_0{number}.jpg" for number in (1, 2, 9))
+    for source, target in ((one, spare), (two, one), (spare, two)):
+        source.rename(target)
+    assert identity("ham10000", folder) != original
+    assert set(read) == {"ta.csv", "01.jpg", "02.jpg"}
 
 
 @pytest.mark.parametrize(

@@ -168,7 +168,7 @@ _ENTRIES = (
         published="HAM10000",
         credit="Tschandl, Rosendahl and Kittler (2018)",
         licence="CC BY-NC 4.0",
-        recorded_identity="3501dd7a2b386ace",
+        recorded_identity="45dbe49bdac5bb2a",
         recorded_copy="All 10,015 images, shrunk from 600×450 to 128×96 pixels.",
     ),
     Dataset(
@@ -214,7 +214,7 @@ _ENTRIES = (
         published="CheXpert",
         stand_in="2,075 NIH chest X-rays at 64×64 pixels, not drawn at random, "
         "stand in for CheXpert and MIMIC-CXR.",
-        recorded_identity="4d4becc151578bb4",
+        recorded_identity="ba962cb0f8f089be",
         **_NIH,
     ),
 )

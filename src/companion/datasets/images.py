@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
 from zipfile import ZipFile, ZipInfo
@@ -15,7 +14,7 @@ import pandas as pd
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from companion.console import progress
-from companion.datasets.stored import Stored, reading
+from companion.datasets.stored import THREADS, Stored, checksums, reading, stamp
 from companion.errors import UserError
 from companion.files import atomic
 from companion.folders import cache_folder
@@ -23,7 +22,8 @@ from companion.settings import digest
 
 LARGEST_SIDE = 2048
 IMAGES_IN_MEMORY = 64
-THREADS = 8
+#: Raise this when any file would decode to other pixels. It is in every key that rests on an image.
+DECODING = 2
 
 
 class Pixels:
@@ -82,32 +82,17 @@ class Pixels:
 
 
 def _stamps(files: list[Stored]) -> np.ndarray:
-    """A name for each file, which changes when the file is touched and needs no reading of it."""
-
-    @cache
-    def status(path: str) -> tuple[str, int, int, int]:
-        with reading(path):
-            found = Path(path).stat()
-        return str(Path(path).absolute()), found.st_size, found.st_mtime_ns, found.st_ctime_ns
-
-    return np.array([digest([*status(file.path), file.member]) for file in files])
+    stamped = cache(stamp)
+    return np.array([digest([stamped(file.path), file.member]) for file in files])
 
 
 def signature(table: pd.DataFrame) -> str:
-    """A hash of the content of the table's images, in order: the same wherever they lie, zipped or not."""
-    files = _files(table)
-    # Reading every image is slow, so the answer is kept for as long as no file is touched.
-    kept = cache_folder() / "signatures" / digest(_stamps(files).tolist())
-    if not kept.exists():
-        content = sha256()
-        with _archives() as archive, progress("Checking images", len(files)) as advance:
-            for file in files:
-                info = _member(archive(file.path), file) if file.member else None
-                content.update(repr((info.CRC, info.file_size) if info else file.checksum()).encode())
-                advance(1)
-        with atomic(kept) as partial:
-            partial.write_text(content.hexdigest()[:24], encoding="ascii")
-    return kept.read_text(encoding="ascii")
+    """A hash of the table's images, in order, and of how they decode: the same wherever they lie."""
+    return signature_of(_files(table))
+
+
+def signature_of(files: list[Stored]) -> str:
+    return digest([DECODING, checksums(files)])
 
 
 def _files(table: pd.DataFrame) -> list[Stored]:

@@ -6,6 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from companion.datasets.catalogue import DataAbsent, DataIncomplete
+from companion.datasets.images import signature_of
 from companion.datasets.stored import Stored, walk
 from companion.errors import UserError
 
@@ -18,9 +19,10 @@ class Found:
     images: dict[str, Stored]
 
     def fingerprint(self) -> str:
-        """A hash of the tables' content and of the images' count and total bytes. It parses nothing."""
+        """A hash of the tables' content and of each image's id and content. It parses nothing."""
         tables = sorted((role, file.checksum()) for role, file in self.tables.items())
-        images = len(self.images), sum(file.size for file in self.images.values())
+        ids = sorted(self.images)
+        images = (ids, signature_of([self.images[name] for name in ids])) if ids else (0, 0)
         return sha256(repr((tables, images)).encode()).hexdigest()[:16]
 
 

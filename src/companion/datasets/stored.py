@@ -2,17 +2,26 @@
 
 import csv
 import gzip
+import json
 import os
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
+from companion.console import progress
 from companion.errors import UserError
+from companion.files import atomic
+from companion.folders import cache_folder
+from companion.settings import digest
 
+FILES_A_NOTE = 512
+THREADS = 8
 _UNREADABLE = (OSError, EOFError, ValueError, SyntaxError, RuntimeError, BadZipFile, zlib.error, csv.Error)
 
 
@@ -90,7 +99,61 @@ def walk(path: str, within: frozenset[str] = frozenset()) -> Iterator[Stored]:
                 elif entry.is_file():
                     yield Stored(entry.path, "", entry.stat().st_size)
         elif path.lower().endswith(".zip"):
-            with ZipFile(path) as archive:
-                yield from (Stored(path, info.filename, info.file_size) for info in archive.infolist())
+            yield from (Stored(path, name, size) for name, (_, size) in _members(path, stamp(path)).items())
         else:
             yield Stored(path, "", Path(path).stat().st_size)
+
+
+def stamp(path: str) -> str:
+    """Text that changes when the file at `path` is touched or replaced, and needs no reading of it."""
+    try:
+        found = os.stat(path)  # noqa: PTH116, since pathlib would take longer than the call
+    except OSError:
+        with reading(path):
+            raise
+    place = os.path.abspath(path)  # noqa: PTH100
+    return f"{place} {found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+
+
+@lru_cache(maxsize=16)
+def _members(path: str, _stamp: str) -> dict[str, tuple[int, int]]:
+    with reading(path), ZipFile(path) as archive:
+        return {info.filename: (info.CRC, info.file_size) for info in archive.infolist()}
+
+
+def checksums(files: Sequence[Stored]) -> list[tuple[int, int]]:
+    """Each file's checksum. An archive lists those of its members, and a loose file is read only once."""
+    members = cache(lambda path: _members(path, stamp(path)))
+    for file in files:
+        if file.member and file.member not in members(file.path):
+            raise UserError(f"There is no {file}. Correct the table's column 'member'.")
+    loose = iter(measured([file for file in files if not file.member], Stored.checksum, "checksums"))
+    return [members(file.path)[file.member] if file.member else tuple(next(loose)) for file in files]
+
+
+def measured(files: Sequence[Stored], measure: Callable[[Stored], Any], name: str) -> list[Any]:
+    """`measure` of each file, as JSON holds it, noted in the cache under `name` until the file is touched.
+
+    A note covers a few hundred files, so one touched file or an interruption costs little reading.
+    """
+    if not files:
+        return []
+    folder, stamped = cache_folder() / name, cache(stamp)
+    parts = [files[start : start + FILES_A_NOTE] for start in range(0, len(files), FILES_A_NOTE)]
+    notes = [folder / digest([(stamped(file.path), file.member) for file in part]) for part in parts]
+    values = list(map(_noted, notes))
+    if missing := [index for index, found in enumerate(values) if not found]:
+        with ThreadPoolExecutor(THREADS) as pool, progress("Checking images", len(missing)) as advance:
+            for index in missing:
+                values[index] = list(pool.map(measure, parts[index]))
+                with atomic(notes[index]) as partial:
+                    partial.write_text(json.dumps(values[index]), encoding="ascii")
+                advance(1)
+    return [value for found in values for value in found]
+
+
+def _noted(note: Path) -> list[Any]:
+    try:
+        return json.loads(note.read_bytes())
+    except (OSError, ValueError):  # absent or damaged, and so made again
+        return []
