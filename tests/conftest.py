@@ -12,6 +12,8 @@ def pytest_configure(config):
     config.add_cleanup(patch.undo)
     for name in ("DATA", "STORE", "CACHE"):
         patch.setenv(f"COMPANION_{name}", f"{scratch.name}{os.sep}{name.lower()}")
+    # Only a CPU repeats a run exactly. A test of CUDA names its device itself.
+    patch.setenv("COMPANION_DEVICE", "cpu")
     for name in ("BOOK", "EXECUTING", "RETRAIN"):
         patch.delenv(f"COMPANION_{name}", raising=False)
 

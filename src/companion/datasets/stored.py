@@ -17,7 +17,7 @@ from zipfile import BadZipFile, ZipFile
 from companion.console import progress
 from companion.errors import UserError
 from companion.files import atomic
-from companion.folders import cache_folder
+from companion.folders import cache_folder, writing_to_cache
 from companion.settings import digest
 
 FILES_A_NOTE = 512
@@ -146,7 +146,7 @@ def measured(files: Sequence[Stored], measure: Callable[[Stored], Any], name: st
         with ThreadPoolExecutor(THREADS) as pool, progress("Checking images", len(missing)) as advance:
             for index in missing:
                 values[index] = list(pool.map(measure, parts[index]))
-                with atomic(notes[index]) as partial:
+                with writing_to_cache(folder), atomic(notes[index]) as partial:
                     partial.write_text(json.dumps(values[index]), encoding="ascii")
                 advance(1)
     return [value for found in values for value in found]
