@@ -7,6 +7,10 @@ from difflib import get_close_matches
 class UserError(ValueError):
     """A mistake that the user can mend. The message is one line: the cause, then the fix."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows in place of a traceback."""
+        return [f"Error: {self}"]
+
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     """The error for a misspelt name, with the nearest known one.

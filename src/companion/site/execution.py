@@ -120,7 +120,7 @@ class _Kernels:
                 record_timing=False,
             )
         except papermill.PapermillExecutionError as failure:
-            if failure.ename == UserError.__name__:
+            if failure.traceback == UserError(failure.evalue)._render_traceback_():
                 raise UserError(failure.evalue) from None
             trace = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(failure.traceback))
             raise BuildError(

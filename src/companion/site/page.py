@@ -1,8 +1,8 @@
-"""What a chapter's cells call: show a chart or a table, hand numbers to the prose, check parameters."""
+"""What a chapter's cells call: check the parameters, and show charts, tables and sentences."""
 
 import ast
 import json
-import os
+import re
 from base64 import b64encode
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -13,10 +13,14 @@ if TYPE_CHECKING:
     import altair as alt
     import pandas as pd
 
+    from companion.site.parameters import Arguments
+
 CHART_MIME = "application/vnd.vegalite.v5+json"  # the newest that every JupyterLab 4 draws
 VALUES_MIME = "text/x-companion-values"
 #: Scales the static picture of a chart, for sharp text at a small size in bytes.
 PICTURE_SCALE = 1.5
+
+_checked: list["Arguments"] = []  # a kernel runs one chapter
 
 
 def vega_lite_version() -> str:
@@ -48,27 +52,39 @@ def show(chart: "alt.typing.ChartType", *, alt: str, source: str) -> None:
 
 def show_table(frame: "pd.DataFrame", *, source: str, digits: int = 3) -> None:
     """Show the whole of a table, with its text as text. The index is shown if it is more than row numbers."""
-    import pandas as pd
-
-    labelled = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
-    with pd.option_context("display.max_colwidth", None):
-        table = frame.to_html(index=labelled, float_format=f"{{:.{digits}f}}".format, na_rep="–", border=0)
-    markup = f'<div class="book-table mathjax_ignore" tabindex="0">{table}</div>'
-    text = frame.round(digits).to_string(index=labelled)
+    markup, text = _table(frame, digits)
     display({"text/html": markup + _caption(source), "text/plain": f"{text}\n{source}"}, raw=True)
 
 
+def say(*sentences: str) -> None:
+    """Show a paragraph of prose that follows the results, as in ``say(f"ERM has an AUC of {auc:.3f}.")``.
+
+    It is a cell's output, so it stays true however the notebook is executed. It is plain text, with no
+    markup or maths. Empty sentences are left out.
+    """
+    if text := re.sub(r"[ \n]+", " ", " ".join(sentences)).strip():
+        markup = f'<p class="said mathjax_ignore">{escape(text)}</p>'
+        display({"text/html": markup, "text/plain": text}, raw=True)
+
+
+def show_notice(text: str, command: str) -> None:
+    """Show a box that the reader must not miss, with a command to copy."""
+    markup = f'<div class="book-notice mathjax_ignore"><p>{escape(text)}</p>{_command(command)}</div>'
+    display({"text/html": markup, "text/plain": f"{text}\n{command}"}, raw=True)
+
+
 def values(**named: Any) -> None:
-    """Hand numbers and words to the prose, which takes them as ``{glue:text}`name:.3f```."""
+    """Hand numbers to a table or a box in the Markdown, which takes them as ``{glue:text}`name:.3f```.
+
+    Only `companion run` and `build` fill them in, so use `say` wherever a paragraph will do.
+    """
     plain = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in named.items()}
     listing = "\n".join(f"{name} = {value!r}" for name, value in plain.items())
     display({VALUES_MIME: json.dumps(plain), "text/plain": listing}, raw=True)
 
 
 def check_parameters(chapter: str, namespace: dict[str, Any]) -> None:
-    """Check a chapter's parameters, as plain papermill or an edit by hand left them in `namespace`."""
-    if os.environ.get("COMPANION_EXECUTING"):
-        return  # `companion run` and `build` checked them before the kernel started
+    """Check a chapter's parameters, as papermill or an edit by hand left them in `namespace`."""
     from companion.site import parameters, sources
 
     declared = sources.chapter(chapter)
@@ -76,7 +92,47 @@ def check_parameters(chapter: str, namespace: dict[str, Any]) -> None:
         if cell.startswith("# Parameters\n"):  # the cell that papermill injects
             assigned = (node.targets[0] for node in ast.parse(cell).body if isinstance(node, ast.Assign))
             parameters.check_names(map(ast.unparse, assigned), declared.parameters)
-    namespace.update(declared.settings(namespace))
+    settings = declared.settings(namespace)
+    namespace.update(settings)
+    _checked[:] = [parameters.Arguments(declared.name, declared.parameters, settings)]
+
+
+def arguments() -> "Arguments":
+    """What `check_parameters` last found."""
+    if not _checked:
+        raise RuntimeError("Call check_parameters(NAME, globals()) in the chapter's first cell of code.")
+    return _checked[0]
+
+
+def show_parameters() -> None:
+    """Show the parameters as they were checked, and the command that makes this page with them."""
+    import pandas as pd
+
+    given, markup, text = arguments(), "", ""
+    lead = "This chapter has no parameters. To run it:"
+    if given.values:
+        markup, text = _table(pd.DataFrame(given.rows(), columns=["Name", "Value", "Meaning"]), 0)
+        lead = (
+            "This command makes the page again. Change any value in it; those left out keep their defaults."
+        )
+    markup += f'<p class="said">{lead}</p>{_command(given.command())}'
+    display({"text/html": markup, "text/plain": f"{text}\n{lead}\n{given.command()}".strip()}, raw=True)
+
+
+def _table(frame: "pd.DataFrame", digits: int) -> tuple[str, str]:
+    """As HTML, and as plain text."""
+    import pandas as pd
+
+    labelled = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
+    with pd.option_context("display.max_colwidth", None):
+        table = frame.to_html(index=labelled, float_format=f"{{:.{digits}f}}".format, na_rep="–", border=0)
+    markup = f'<div class="book-table mathjax_ignore" tabindex="0">{table}</div>'
+    return markup, frame.round(digits).to_string(index=labelled)
+
+
+def _command(line: str) -> str:
+    block = f'<div class="highlight"><pre>{escape(line)}</pre></div>'
+    return f'<div class="highlight-text mathjax_ignore">{block}</div>'
 
 
 def _caption(source: str) -> str:

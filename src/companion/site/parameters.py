@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
@@ -136,6 +137,32 @@ class Parameter:
             wanted = _IN_WORDS[element] if element == self.kind else f"a list, each item {_IN_WORDS[element]}"
             example = f", as in {self.name}={as_text(self.default)}" if as_text(self.default) else ""
             raise UserError(f"{given!r} will not do. Give {wanted}{example}.") from None
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """The checked values with which a chapter is executing."""
+
+    chapter: str
+    parameters: Mapping[str, Parameter]
+    values: Mapping[str, Any]
+
+    def changed(self) -> dict[str, Any]:
+        return {name: value for name, value in self.values.items() if value != self.parameters[name].default}
+
+    def rows(self) -> list[tuple[str, str, str]]:
+        """Each parameter's name, value and meaning, to read."""
+        return [
+            (name, ", ".join(map(str, value)) if isinstance(value, list) else as_text(value), about.meaning)
+            for (name, value), about in zip(self.values.items(), self.parameters.values(), strict=True)
+        ]
+
+    def command(self, values: Mapping[str, Any] | None = None) -> str:
+        """The command that runs the chapter with `values`, or with all of its own."""
+        words = ["companion", "run", self.chapter]
+        for name, value in (self.values if values is None else values).items():
+            words += ["-p", f"{name}={as_text(value)}"]
+        return shlex.join([*words, "-o", f"{self.chapter}.html"])
 
 
 def _scalar(kind: str, given: Any) -> Any:

@@ -5,16 +5,12 @@ from copy import deepcopy
 from textwrap import indent
 
 from nbformat import NotebookNode
-from nbformat.v4 import new_markdown_cell
 from pybtex.database import BibliographyData, parse_file
 
 from companion.site import sources
 from companion.site.prose import prose_cells
 
-NOTE = (
-    "*The numbers in this text belong to the run that made the notebook. If you change a parameter and run "
-    "it again, the charts and tables follow, and the cells print the new numbers.*"
-)
+FILLED_IN = "\n\n*The numbers above belong to the run that made this notebook, and do not follow a new one.*"
 ROLE = re.compile(r"\{([\w:-]+)\}`([^`]+)`")
 DIRECTIVE = re.compile(r"^(`{3,}|:{3,})\{([\w:-]+)\} *(.*)\n((?::[\w-]+:.*\n)*)((?:.*\n)*?)\1$", re.MULTILINE)
 EQUATION = re.compile(r"\$\$((?:[^$]|\$(?!\$))+)\$\$(?: *\(([\w:.-]+)\))?")
@@ -37,7 +33,7 @@ def name_pages(text: str, titles: dict[str, str]) -> str:
 
 
 def portable(filled: NotebookNode) -> NotebookNode:
-    """A copy of a filled-in notebook, with plain Markdown for prose and its solutions folded."""
+    """A copy of a filled-in notebook, with plain Markdown for prose and folded as its page is."""
     notebook = deepcopy(filled)
     titles, works = sources.titles(), parse_file(sources.root() / "book" / "references.bib", encoding="utf-8")
     equations: list[str] = []
@@ -56,9 +52,10 @@ def portable(filled: NotebookNode) -> NotebookNode:
     for cell in notebook.cells:
         if "solution" in sources.tags(cell):
             cell.metadata.jupyter = {"source_hidden": True, "outputs_hidden": True}
-    for place, cell in enumerate(filled.cells):
-        if "parameters" in sources.tags(cell):
-            notebook.cells.insert(place, new_markdown_cell(NOTE))
+        elif {"hide-input", "remove-input"} & set(sources.tags(cell)):
+            cell.metadata.jupyter = {"source_hidden": True}
+        elif "filled-in" in sources.tags(cell):
+            cell.source += FILLED_IN
     return notebook
 
 

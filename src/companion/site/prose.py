@@ -1,9 +1,8 @@
-"""Putting what a run computed into a chapter's prose: its values, and its table of parameters."""
+"""Filling the glue roles of a chapter's Markdown with the values that its cells gave."""
 
 import json
 import re
-import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
@@ -11,11 +10,9 @@ from nbformat import NotebookNode
 
 from companion.site.execution import BuildError
 from companion.site.page import VALUES_MIME
-from companion.site.parameters import as_text
-from companion.site.sources import Chapter
+from companion.site.sources import Chapter, tags
 
 GLUE = re.compile(r"\{glue(?::text|:)?\}`([^`:]+)(?::([^`]*))?`")
-PARAMETERS = re.compile(r"^(`{3,}|:{3,})\{parameters\}.*\n\s*\1$", re.MULTILINE)
 
 
 def prose_cells(notebook: NotebookNode) -> Iterator[NotebookNode]:
@@ -32,10 +29,9 @@ def literal(text: str) -> str:
 
 
 def filled_in(chapter: Chapter, executed: NotebookNode) -> NotebookNode:
-    """A copy of an executed notebook, with values for its glue roles and a table for `{parameters}`."""
+    """A copy of an executed notebook, with values for its glue roles."""
     notebook = deepcopy(executed)
     values = _take_values(chapter.name, notebook)
-    table = _parameter_table(chapter, notebook.metadata.companion["parameters"])
 
     def written(role: re.Match[str]) -> str:
         if role[1] not in values:
@@ -48,7 +44,8 @@ def filled_in(chapter: Chapter, executed: NotebookNode) -> NotebookNode:
             raise BuildError(f"Chapter {chapter.name!r} cannot format {role[0]}: {problem}.") from None
 
     for cell in prose_cells(notebook):
-        cell.source = PARAMETERS.sub(lambda _: table, GLUE.sub(written, cell.source))
+        if GLUE.search(cell.source):
+            cell.source, cell.metadata.tags = GLUE.sub(written, cell.source), [*tags(cell), "filled-in"]
     return notebook
 
 
@@ -68,18 +65,3 @@ def _take_values(name: str, notebook: NotebookNode) -> dict[str, Any]:
                     raise BuildError(f"Chapter {name!r} gives two values the name {key!r}. Rename one.")
             cell.outputs.remove(output)
     return values
-
-
-def _parameter_table(chapter: Chapter, settings: Mapping[str, Any]) -> str:
-    command = ["companion", "run", chapter.name]
-    rows = ["| Name | Value | Meaning |", "|:--|:--|:--|"]
-    for name, value in settings.items():
-        shown = ", ".join(map(str, value)) if isinstance(value, list) else as_text(value)
-        rows.append(f"| `{name}` | {literal(shown)} | {literal(chapter.parameters[name].meaning)} |")
-        command += ["-p", f"{name}={as_text(value)}"]
-    line = shlex.join([*command, "-o", f"{chapter.name}.html"])
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", line)), default=0))
-    if not settings:
-        return f"This chapter has no parameters. To run it:\n\n{fence}text\n{line}\n{fence}"
-    lead = "This command makes the page again. Change any value in it; those left out keep their defaults."
-    return "\n".join([*rows, "", lead, "", f"{fence}text", line, fence])

@@ -19,7 +19,6 @@ from nbformat import NotebookNode
 from companion.site import sources
 from companion.site.execution import BuildError
 from companion.site.page import CHART_MIME
-from companion.site.prose import PARAMETERS, prose_cells
 
 SOLUTION = {"code_prompt_show": "Solution", "code_prompt_hide": "Hide the solution"}
 
@@ -36,7 +35,7 @@ def stage(folder: Path, contents: dict[str, Any]) -> None:
 def stage_chapter(folder: Path, chapter: sources.Chapter, filled: NotebookNode) -> None:
     """Write a filled-in notebook as the page's source, with its charts as HTML."""
     notebook = deepcopy(filled)
-    tabulated = any(PARAMETERS.search(cell.source) for cell in prose_cells(chapter.notebook))
+    tabulated = any("parameter-table" in sources.tags(cell) for cell in notebook.cells)
     for cell in notebook.cells:
         if "parameters" in sources.tags(cell) and tabulated:
             cell.metadata.tags = ["remove-cell"]

@@ -15,6 +15,16 @@ from companion.errors import unknown
 from companion.folders import book_root
 from companion.site.parameters import Parameter, declared
 
+#: The directive that stands for a cell whose output is the table of parameters.
+_PARAMETERS = re.compile(r"^(`{3,}|:{3,})\{parameters\}.*\n\s*\1$", re.MULTILINE)
+_PARAMETERS_CELL = """```{{code-cell}}
+:tags: [remove-input, parameter-table]
+from companion.site.page import check_parameters, show_parameters
+
+check_parameters("{}", globals())
+show_parameters()
+```"""
+
 
 def root() -> Path:
     """The folder of `_config.yml`, `_toc.yml` and `book/`: COMPANION_BOOK, else the one installed."""
@@ -62,7 +72,8 @@ def chapter(name: str) -> Chapter:
     stem = Path(name).stem.casefold()
     if stem not in chapter_names():
         raise unknown("chapter", name, chapter_names())
-    notebook = jupytext.read(root() / "book" / f"{stem}.md", fmt="myst")
+    text = (root() / "book" / f"{stem}.md").read_text(encoding="utf-8")
+    notebook = jupytext.reads(_PARAMETERS.sub(_PARAMETERS_CELL.format(stem), text), fmt="myst")
     cell = "\n".join(cell.source for cell in notebook.cells if "parameters" in tags(cell))
     return Chapter(stem, notebook, declared(cell))
 

@@ -1,0 +1,149 @@
+"""Which runs a page stands on: the full study where that is at hand, and otherwise the quick plan."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from companion.analysis.outcomes import listed
+from companion.console import duration
+from companion.datasets import catalogue, mnist
+from companion.folders import data_folder
+from companion.site.page import arguments, show_notice
+from companion.studies import quick_plan
+from companion.studies.catalogue import SHORTCUT_DATASETS
+from companion.studies.pools import cores
+from companion.studies.results import tabulate
+from companion.studies.scheduler import collect, known, uses_recorded
+from companion.studies.spec import Run, RunSpec
+
+#: Takes a data set's name and settings such as `seeds`, and gives its runs there: none if it does not apply.
+Study = Callable[..., list[RunSpec]]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The runs of a chapter's studies."""
+
+    #: For each data set on the page, the settings that its studies were given.
+    settings: dict[str, dict[str, Any]]
+    #: Whether the digits follow the quick plan.
+    quick: bool
+    #: By the name of their study.
+    runs: dict[str, list[Run]]
+
+    @property
+    def datasets(self) -> list[str]:
+        return list(self.settings)
+
+    @property
+    def title(self) -> str:
+        """That of the first data set, on which a chapter tells its story."""
+        return catalogue.dataset(self.datasets[0]).title
+
+    def table(self, study: str) -> pd.DataFrame:
+        """A row for each run of one study, as `sweep` gives."""
+        return tabulate(self.runs[study])
+
+
+def settle(
+    *,
+    datasets: Sequence[str] = SHORTCUT_DATASETS,
+    quick: Mapping[str, Any] | None = None,
+    omits: str = "",
+    **studies: Study,
+) -> Scope:
+    """Get the runs of every study of a chapter, and say on the page if they are not the full study's.
+
+    The parameters `dataset`, `seeds`, `size`, `epochs` and `mode` are read from the chapter. A data set that
+    is named gets the full study. `all` is those of `datasets` whose runs exist, with those that are present
+    if the reader has set a scale. If that leaves no digits, the quick plan stands in for them.
+
+    Args:
+        datasets: Those on which the studies are recorded.
+        quick: Settings that the studies get under the quick plan, in place of its own.
+        omits: A sentence on what else the quick plan leaves out of this chapter.
+        studies: Each by a name of the chapter's choice. Ask for all at once, so that a dry run counts them.
+    """
+    given = arguments().values
+    asked = {name: given[name] or None for name in (*quick_plan.SCALE, "mode") if name in given}
+    named = given.get("dataset", "all")
+
+    def planned(dataset: str, **settings: Any) -> list[RunSpec]:
+        return [spec for study in studies.values() for spec in study(dataset, **settings)]
+
+    names = [named] if named != "all" else [name for name in datasets if _in_full(name, planned, asked)]
+    settings = dict.fromkeys(names, asked)
+    is_quick = named == "all" and not any(map(_is_digits, names))
+    if is_quick:
+        settings = {quick_plan.DATASET: quick_plan.settings(planned, asked, quick or {})} | settings
+    specs = {
+        name: [spec for dataset, own in settings.items() for spec in study(dataset, **own)]
+        for name, study in studies.items()
+    }
+    found = {run.spec.key: run for run in collect([spec for part in specs.values() for spec in part])}
+    if left_out := [name for name in datasets if named == "all" and name not in names]:
+        small = [run for run in found.values() if is_quick and run.spec.data.dataset == quick_plan.DATASET]
+        _say_what_is_left_out(left_out, small, planned(left_out[0], **asked), omits)
+    return Scope(settings, is_quick, {name: [found[spec.key] for spec in specs[name]] for name in specs})
+
+
+def _is_digits(name: str) -> bool:
+    return catalogue.dataset(name).modality == "digits"
+
+
+def _in_full(name: str, planned: Study, asked: dict[str, Any]) -> bool:
+    specs = planned(name, **asked)
+    if {spec.key for spec in specs} <= known(specs).keys():
+        return True
+    again = not uses_recorded(False) or not arguments().changed()  # the book's own study, trained afresh
+    if name == quick_plan.DATASET:
+        return again
+    return (again or any(asked.get(setting) for setting in quick_plan.SCALE)) and _is_present(name)
+
+
+def _is_present(name: str) -> bool:
+    if _is_digits(name):
+        return mnist.is_present(data_folder())
+    try:
+        catalogue.load(name, data_folder())
+    except catalogue.DataAbsent:
+        return False
+    return True
+
+
+def _say_what_is_left_out(names: list[str], small: list[Run], full: list[RunSpec], omits: str) -> None:
+    count = len({spec.key for spec in full})
+    others = [catalogue.dataset(name).title for name in names if name != quick_plan.DATASET]
+    if small:
+        cost = duration(quick_plan.seconds_in_full(small, full) / cores())
+        words = [
+            "This page follows the quick plan, since your parameters need new training.",
+            f"It has {_count(len(small), 'run')} on the 5,000 digits that come with the library: "
+            f"{_count(len({run.spec.data.seed for run in small}), 'seed')}, "
+            f"{_each(quick_plan.rows(run.spec) for run in small)} training rows and "
+            f"{_each(run.spec.recipe.epochs for run in small)} epochs.",
+            "So its numbers are rough, and are not those of the full study.",
+            f"It leaves out the full study on {listed(others)}." if others else "",
+            omits,
+            f"This command runs the full study on the digits: {count:,} runs, about {cost} at this pace.",
+        ]
+    else:
+        words = [
+            f"This page leaves out {listed(others)}, for which these parameters need new training.",
+            f"This command runs the study on {others[0]}: {count:,} runs. Add --dry-run to see their cost.",
+        ]
+    if not all(map(_is_digits, names)):
+        words.append("Other data sets go by the same parameter, with --data for their folder.")
+    show_notice(
+        " ".join(filter(None, words)), arguments().command(arguments().changed() | {"dataset": names[0]})
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _each(numbers: Iterable[int]) -> str:
+    return " or ".join(f"{number:,}" for number in sorted(set(numbers)))

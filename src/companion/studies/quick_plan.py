@@ -1,0 +1,64 @@
+"""The quick plan: a study shrunk to a fixed amount of work on the digits that come with the library.
+
+It depends on the parameters alone, so every machine trains the same runs.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from math import ceil
+from typing import Any
+
+from companion.datasets.catalogue import dataset
+from companion.studies.spec import Run, RunSpec
+
+DATASET = "mnist5k"
+#: The settings that the plan chooses, unless the reader has.
+SCALE = ("seeds", "size", "epochs")
+#: Training rows times epochs, over all runs: about 35 seconds of the CNN on two cores with bfloat16.
+BUDGET = 620_000
+
+# Half the usual batch and twice the rate, so that few epochs go far enough.
+_CNN = {"batch_size": 64, "learning_rate": 2e-3}
+_SCALES = [(5, 3200, 5), (3, 3200, 5), (2, 3200, 5), (1, 3200, 5), (1, 2400, 5), (1, 1600, 5), (1, 800, 5)]
+#: For each mode, the plans from the largest to the smallest.
+_PLANS: dict[str, list[dict[str, Any]]] = {
+    "auto": [_CNN | dict(zip(SCALE, scale, strict=True)) for scale in _SCALES],
+    "frozen": [{"seeds": 2, "size": 1600}],
+    "finetune": [{"seeds": 1, "size": 320, "epochs": 2, "batch_size": 64, "image_size": 28}],
+}
+
+
+def settings(
+    planned: Callable[..., list[RunSpec]], asked: Mapping[str, Any], changes: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The largest plan whose runs fit the budget, or else the smallest. What the reader `asked` is obeyed."""
+    chosen = {name: value for name, value in asked.items() if value}
+    for plan in _PLANS[asked.get("mode", "auto")]:
+        found = plan | dict(changes) | chosen
+        if "learning_rate" in plan:  # the rate falls for the last fifth, which steadies the models
+            found.setdefault("decay_every", ceil(0.8 * found["epochs"]))
+        if _work(planned(DATASET, **found)) <= BUDGET:
+            break
+    return found
+
+
+def rows(spec: RunSpec) -> int:
+    """The training rows of a run on digits."""
+    sizes = dataset(spec.data.dataset).sizes
+    assert sizes
+    return spec.data.design.size or sizes[0]
+
+
+def seconds_in_full(quick: Sequence[Run], full: Sequence[RunSpec]) -> float:
+    """How long one worker would take over the `full` study, at the pace of its `quick` runs."""
+    done = [run for run in quick if not run.error]
+    pace = sum(run.details["seconds"] for run in done) / max(
+        _work([run.spec for run in done], pixels=True), 1
+    )
+    return pace * _work(full, pixels=True)
+
+
+def _work(specs: Sequence[RunSpec], *, pixels: bool = False) -> int:
+    def side(spec: RunSpec) -> int:
+        return spec.recipe.image_size if pixels and spec.recipe.mode == "finetune" else 1
+
+    return sum({spec.key: rows(spec) * spec.recipe.epochs * side(spec) ** 2 for spec in specs}.values())
