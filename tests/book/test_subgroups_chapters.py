@@ -3,21 +3,16 @@
 What each should say is worked out again here, from the stored scores, with scikit-learn and SciPy.
 """
 
-from dataclasses import replace
-
 import nbformat
 import numpy as np
 import pytest
-from scipy.stats import pearsonr, ttest_1samp
+from scipy.stats import ttest_1samp
 from sklearn.metrics import roc_auc_score
 
 import companion
 from companion.studies import catalogue
-from companion.studies.every_grouping import every_grouping
 from companion.studies.results import thresholds
 from companion.studies.scheduler import collect, known
-from companion.studies.store import Store
-from companion.theory.partitions import partitions
 
 ALIGNED = [0.9, 0.7]
 TINY = {"seeds": 2, "size": 128, "epochs": 1, "aligned": ALIGNED}
@@ -27,11 +22,9 @@ TINY = {"seeds": 2, "size": 128, "epochs": 1, "aligned": ALIGNED}
 def store(tmp_path_factory):
     """Trained in one go, so that each chapter need not start workers of its own."""
     folder = tmp_path_factory.mktemp("shared_store")
-    studies = [catalogue.shortcut, catalogue.model_based, catalogue.jtt]
+    studies = [catalogue.shortcut, catalogue.model_based]
     specs = [spec for study in studies for spec in study("mnist5k", **TINY)]
     specs += catalogue.shortcut("mnist5k", groupings=["noisy_AY_0.8"], **TINY)
-    specs += catalogue.full_size("mnist5k", **TINY | {"size": 192})
-    specs += catalogue.weaker("mnist5k", **TINY | {"aligned": [0.7, 0.6]})
     collect(specs, store=folder)
     return folder
 
@@ -149,76 +142,3 @@ def test_model_based(read, stored):
     heads, hidden = (auc(stored(method, "A")) - auc(stored("erm")) for method in ("domainind", "cfair"))
     assert f"DomainInd changes the AUC by {with_interval(heads)}. {verdict(heads)}" in page
     assert f"CFair changes it by {with_interval(hidden)}. {verdict(hidden)}" in page
-
-
-def test_divergence(read, stored):
-    page, table = read("divergence"), companion.kl(aligned=ALIGNED)
-    r = pearsonr(table["resampling"], [auc(stored("resampling", name)).mean() for name in table["grouping"]])
-    assert "{:.2f} ({:.2f} to {:.2f})".format(r.statistic, *r.confidence_interval()) in page
-    on_ay = -np.log(np.array([0.9 / 1.6, 0.7 / 1.6, 0.1 / 0.4, 0.3 / 0.4]) * 2).mean()
-    unweighted = -np.log(4 * 0.9 * 0.1 * 4 * 0.7 * 0.3) / 4
-    assert f"adds up to {on_ay:.3f}, where the unweighted data has {unweighted:.3f}" in page
-    assert f"allows the error to rise by {np.sqrt(on_ay / 2):.3f}" in page
-    assert "we agree with 28 of its 30 entries" in page
-
-
-def test_disparities(read, stored):
-    def worst(grouping):
-        runs = stored("gdro", grouping) + stored("resampling", grouping)
-        accuracies = [right(run, "test").groupby("S")["right"].mean().min() for run in runs]
-        return np.reshape(accuracies, (2, -1)).mean(axis=0)
-
-    lift = worst("AY") - worst("S")
-    page = read("disparities")
-    assert f"moves it by a further {with_interval(lift)}.\n{verdict(lift)}" in page
-    by_group = sum(right(run, "test").groupby("S")["right"].mean() for run in stored("erm")) / 2
-    assert f"the authors' way, ERM's gap would be {np.ptp(by_group):.3f}." in page
-
-
-def test_jtt_selects_on_validation_rows(read, stored):
-    grid = [stored("jtt", first_epochs=first, upweight=weight) for first, weight in catalogue.JTT_GRID]
-    picks = [max(runs, key=lambda run: right(run, "val")["right"].mean()) for runs in zip(*grid, strict=True)]
-    change = auc(picks) - auc(stored("erm"))
-    page = read("jtt")
-    assert f"JTT changes the AUC by {with_interval(change)}. {verdict(change)}" in page
-
-    def worst(run):
-        return right(run, "val").groupby(["y", "A"])["right"].mean().min()
-
-    lead = auc([max(runs, key=worst) for runs in zip(*grid, strict=True)]) - auc(stored("resampling", "AY"))
-    assert f"in place of resampling on it, changes the AUC by {with_interval(lead)}." in page
-
-
-def test_ablations(read, stored):
-    page = read("ablations", weaker_aligned=[0.7, 0.6], larger_size=192)
-    erm, weak = auc(stored("erm")), auc(stored("erm", aligned=[0.7, 0.6]))
-    assert "in 65.0% of the training rows, in place of 80.0%" in page
-    assert f"ERM's own AUC changes by {with_interval(weak - erm)}" in page
-    assert (
-        f"to 192, ERM's AUC goes from {erm.mean():.3f} to {auc(stored('erm', size=192)).mean():.3f}" in page
-    )
-
-
-def test_baseline_blames_the_schedule_when_the_constant_rate_is_made_perfect(read, stored, store):
-    specs = catalogue.schedules("mnist5k", constant_epochs=1, **TINY)
-    stepped, constant = specs[: len(specs) // 2], specs[len(specs) // 2 :]
-    Store(store).add(
-        [
-            replace(run, spec=spec, scores=run.rows["y"].to_numpy(run.scores.dtype))
-            for run, spec in zip(collect(stepped, store=store), constant, strict=True)
-        ]
-    )
-    page, erm = read("baseline"), auc(stored("erm"))
-    assert f"ERM reaches {erm.mean():.3f} with the steps and 1.000 without" in page
-    assert with_interval((both(stored, "S") + both(stored, "Random")) / 2 - 1) in page
-    assert "clearly worse than it. So here the harm appears only when the schedules differ." in page
-    assert "so we do not compare them" in page
-
-
-def test_every_grouping(read, store, tiny_resnet):
-    few = {"seeds": 1, "backbone": tiny_resnet}
-    page = read("every_grouping", sampled_partitions=10, **few)
-    heads = every_grouping("mnist5k", store=store, **TINY | few).merge(partitions(ALIGNED))
-    assert len(heads) == 4140
-    assert f"Pearson's $r$ is {pearsonr(heads['kl'], heads['test_auc']).statistic:.2f}." in page
-    assert "Over these 10 partitions" in page

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from companion.analysis.tests import MARGIN
 from companion.datasets.catalogue import DATASETS
 from companion.methods import METHODS
 
@@ -49,21 +50,36 @@ def where(table: pd.DataFrame, holds: pd.Series) -> str:
     return "on " + listed(found.index[found].map(_TITLES), "no data set here")
 
 
-def judged(table: pd.DataFrame, above: str = "gain", below: str = "loss") -> str:
-    """A sentence on the data sets whose intervals lie above zero, and below it.
+def judged(table: pd.DataFrame, above: str = "gain", below: str = "loss", *, margin: float = MARGIN) -> str:
+    """A sentence on the data sets whose intervals lie above zero, and below it. Each has one row.
+
+    An effect is too small to matter if its whole interval is within `margin` of zero.
 
     >>> judged(pd.DataFrame({"dataset": ["mnist", "ham10000"], "low": [0.1, -0.1], "high": [0.3, 0.1]}))
     'That is a clear gain on Coloured MNIST.'
+    >>> judged(pd.DataFrame({"low": [-0.003], "high": [-0.001]}))
+    'That is a loss too small to matter.'
+    >>> judged(pd.DataFrame({"low": [0.001], "high": [0.013]}))
+    'That is a slight gain.'
     """
+    if "estimate" in table and table["estimate"].isna().all():
+        return "The runs that would measure it failed."
     if table["low"].isna().all():
         return "One seed cannot tell that from chance."
-    sides = {above: table["low"] > 0, below: table["high"] < 0}
-    clear = [
-        f"a clear {word} {where(table, holds)}" if len(table) > 1 else f"a clear {word}"
-        for word, holds in sides.items()
-        if holds.any()
+    low, high = table["low"], table["high"]
+    negligible, slight = (low > -margin) & (high < margin), (low + high).abs() / 2 < margin
+    sizes = {
+        "a clear {}": ~slight,
+        "a slight {}": slight & ~negligible,
+        "a {} too small to matter": negligible,
+    }
+    found = [
+        size.format(word) + (f" {where(table, holds)}" if len(table) > 1 else "")
+        for word, side in {above: low > 0, below: high < 0}.items()
+        for size, sized in sizes.items()
+        if (holds := side & sized).any()
     ]
-    return f"That is {', and '.join(clear)}." if clear else "That is within the reach of chance."
+    return f"That is {', and '.join(found)}." if found else "That is within the reach of chance."
 
 
 def tally(table: pd.DataFrame) -> str:
