@@ -8,7 +8,7 @@ import pandas as pd
 
 from companion.advice.cohort import Cohort, names, prepare
 from companion.advice.columns import Bins, fold, joined
-from companion.advice.gaps import EVERYONE, attribute_rows, group_rows
+from companion.advice.gaps import EVERYONE, Training, attribute_rows, group_rows
 from companion.advice.resampling import Bootstrap
 from companion.errors import UserError
 from companion.tables.reading import Table, read_table
@@ -113,7 +113,9 @@ def audit(
         counts = None
         if trained:
             cells = np.ravel_multi_index([trained[name] for name in (*parts, label)], (*shape, 2))
-            counts = np.bincount(cells, minlength=2 * int(np.prod(shape))).reshape(-1, 2)
+            counts = Training(
+                np.bincount(cells, minlength=2 * int(np.prod(shape))).reshape(-1, 2), len(cells)
+            )
         single = len(parts) == 1
         others = {name: codes[name] for name in controls if single and name not in parts}
         titles = levels[0] if single else [joined(level) for level in product(*levels)]

@@ -20,9 +20,11 @@ class Measured:
 
     value: float
     influence: np.ndarray
+    #: The least that the value could be. The most is 1.
+    least: float = 0.0
 
     def __sub__(self, other: "Measured") -> "Measured":
-        return Measured(self.value - other.value, self.influence - other.influence)
+        return Measured(self.value - other.value, self.influence - other.influence, least=-1.0)
 
 
 class Panel:
@@ -65,7 +67,7 @@ class Panel:
         return Measured(float(means.mean()), np.bincount(self.patients, moved * each_class))
 
     def interval(self, seeds: list[Measured]) -> tuple[float, float, float, float]:
-        """The mean over seeds, its 95% limits, and the two-sided p-value of its being 0.
+        """The mean over seeds, its 95% limits within what is possible, and the p-value of its being 0.
 
         The variance is that from the patients plus that from the seeds, with Welch's degrees of freedom.
         """
@@ -75,4 +77,5 @@ class Panel:
         variance = squares.sum() + self.floor + of_seeds
         freedom = variance**2 / (((squares**2).sum() + self.floor**2) / 2 + of_seeds**2 / spare)
         reach = float(stdtrit(freedom, 0.975) * np.sqrt(variance))
-        return mean, mean - reach, mean + reach, float(2 * stdtr(freedom, -abs(mean) / np.sqrt(variance)))
+        p = float(2 * stdtr(freedom, -abs(mean) / np.sqrt(variance)))
+        return mean, max(mean - reach, seeds[0].least), min(mean + reach, 1.0), p

@@ -34,7 +34,7 @@ def on_test_rows(run: Run) -> tuple[np.ndarray, float]:
 
 
 def findings(trial: Trial, runs: dict[str, Run]) -> pd.DataFrame:
-    """One row an estimate. docs/advice.md describes the columns, and the `attrs`."""
+    """One row an estimate. docs/trial.md describes the columns, and the `attrs`."""
     models = {
         arm: {spec.data.seed: on_test_rows(runs[spec.key]) for spec in specs if not runs[spec.key].error}
         for arm, specs in trial.arms.items()
@@ -116,7 +116,7 @@ def _discoveries(p: pd.Series) -> pd.Series:
 
 def _level(panel: Panel, seeds: list) -> dict[str, float]:
     estimate, low, high, _ = panel.interval(seeds)
-    return {"estimate": estimate, "low": max(low, 0), "high": min(high, 1)}
+    return {"estimate": estimate, "low": low, "high": high}
 
 
 def _compared(models: dict, panel: Panel | None, used: np.ndarray) -> Iterator[dict[str, Any]]:

@@ -1,10 +1,12 @@
 """The rows of an audit: each group's metrics, the gaps between groups, and what balancing leaves of them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from companion.advice.resampling import Bootstrap, Metrics, interval
+from companion.advice.summaries import averaged, least_interval, mean_interval, range_interval
 
 #: The metrics that do not depend on prevalence, and so can be compared after balancing within each class.
 BALANCED = ("auc", "balanced_accuracy", "true_positive_rate", "false_positive_rate")
@@ -14,8 +16,23 @@ FEW_ROWS = 10
 Row = dict[str, object]
 
 
-def _row(group: str, metric: str, draws: np.ndarray, n: int, **more: object) -> Row:
-    low, high = interval(draws)
+class Training(NamedTuple):
+    """The training rows in each level × class of an attribute, out of `rows`. The rest have other levels."""
+
+    cells: np.ndarray
+    rows: int
+
+
+def _row(
+    group: str,
+    metric: str,
+    draws: np.ndarray,
+    n: int,
+    limits: tuple[float, float] | None = None,
+    /,
+    **more: object,
+) -> Row:
+    low, high = limits or interval(draws)
     valid = 0 if np.isnan(draws[0]) else int((~np.isnan(draws[1:])).sum())
     row = {"group": group, "metric": metric, "estimate": draws[0], "low": low, "high": high}
     return row | {"n": n, "resamples": valid} | more
@@ -38,14 +55,14 @@ def attribute_rows(
     codes: np.ndarray,
     levels: Sequence[str],
     others: Mapping[str, np.ndarray],
-    training: np.ndarray | None,
+    training: Training | None,
 ) -> Iterator[Row]:
-    """Every row for one attribute. Gaps are from its largest group; `training` counts levels × classes."""
+    """Every row for one attribute. Gaps are from its largest group."""
     members = [np.flatnonzero(codes == code) for code in range(len(levels))]
     measured = [bootstrap.metrics(rows) for rows in members]
     for level, rows, metrics in zip(levels, members, measured, strict=True):
         yield from group_rows(level, metrics, bootstrap.labels[rows])
-    yield from _summary_rows(measured, len(codes), training)
+    yield from summary_rows(measured, len(codes), training)
 
     largest = int(np.argmax([len(rows) for rows in members]))
     for code, (level, rows) in enumerate(zip(levels, members, strict=True)):
@@ -81,25 +98,35 @@ def _fate(gap: np.ndarray, left: np.ndarray) -> str:
     return "reverses" if after else "explained" if shrinks and left[0] / gap[0] < 0.5 else "unclear"
 
 
-def _summary_rows(measured: list[Metrics], n: int, training: np.ndarray | None) -> Iterator[Row]:
-    for metric in measured[0]:
-        draws = np.array([metrics[metric] for metrics in measured if not np.isnan(metrics[metric][0])])
-        if len(draws) > 1:
-            # The spread of noisy estimates is never 0, so percentiles of it would always show a gap.
-            errors = draws[:, 1:] - draws[:, :1]
-            spread = np.fmax.reduce(errors) - np.fmin.reduce(errors)
-            reach, widest = np.quantile(np.nan_to_num(spread), 0.95), np.ptp(draws[:, 0])
-            limits = {"low": max(widest - reach, 0.0), "high": min(widest + reach, 1.0)}
-            yield _row(EVERYONE, f"{metric}_range", np.r_[widest, spread], n, **limits)
-
+def summary_rows(measured: list[Metrics], n: int, training: Training | None) -> Iterator[Row]:
+    """The rows that sum up the groups of one attribute: their ranges, and the worst and average cell."""
     # "Average" and "worst" accuracy mean nothing until the groups and their weights are named.
     cells = np.array(
         [[1 - metrics["false_positive_rate"], metrics["true_positive_rate"]] for metrics in measured]
     )
     present = ~np.isnan(cells[..., 0])
-    yield _row(EVERYONE, "worst_cell_accuracy", np.fmin.reduce(cells[present]), n)
-    yield _row(EVERYONE, "cell_balanced_accuracy", cells[present].mean(axis=0), n)
+    for metric in measured[0]:
+        draws = np.array([metrics[metric] for metrics in measured if not np.isnan(metrics[metric][0])])
+        if len(draws) > 1:
+            spread = np.fmax.reduce(draws) - np.fmin.reduce(draws)
+            if metric == "balanced_accuracy":
+                draws = np.array([averaged(both) for both in cells[present.all(axis=1)]])
+            yield _row(EVERYONE, f"{metric}_range", spread, n, range_interval(draws))
+
+    cells = cells[present]
+    yield _row(EVERYONE, "worst_cell_accuracy", np.fmin.reduce(cells), n, least_interval(cells))
+    yield _mean_row("cell_balanced_accuracy", cells, np.ones(len(cells)), len(cells), n)
     if training is not None:
-        draws = np.average(cells[training > 0], axis=0, weights=training[training > 0])
-        note = "a cell of the training data has no rows here" if np.isnan(draws[0]) else None
-        yield _row(EVERYONE, "train_weighted_accuracy", draws, n, note=note)
+        yield _mean_row("train_weighted_accuracy", cells, training.cells[present], training.rows, n)
+
+
+def _mean_row(metric: str, cells: np.ndarray, weights: np.ndarray, total: int, n: int) -> Row:
+    """The mean of `cells`. The interval allows any accuracy for the part of `total` that `weights` lack."""
+    measured, note = weights.sum() / total if total else 0, None
+    if measured < 1:
+        note = f"{total - weights.sum():,} of {total:,} training rows are in cells with no rows here"
+    if not measured:
+        return _row(EVERYONE, metric, np.full(2, np.nan), n, note=note)
+    low, high = mean_interval(cells, weights)
+    limits = low * measured, 1 - (1 - high) * measured
+    return _row(EVERYONE, metric, averaged(cells, weights), n, limits, note=note)

@@ -9,6 +9,8 @@ from companion.streams import stream
 #: More patients (or rows) than this are dealt at random into this many bundles, which are resampled.
 BUNDLES = 2000
 SMALL_STRATUM = 5
+#: The risk at each end of an interval.
+TAIL = 0.025
 
 #: Each metric's value on the data, followed by its value in each resample; NaN where it is undefined.
 Metrics = dict[str, np.ndarray]
@@ -53,7 +55,7 @@ class Bootstrap:
         yes[:, 0] = no[:, 0] = 0
         with np.errstate(invalid="ignore", divide="ignore"):
             auc = ((placed + yes / 2) / (count + (yes + no) / 2)).sum(axis=0)
-            count, flagged = count + yes + no, flagged + yes
+            count, flagged = count + yes + no, np.clip(flagged, 0, count) + yes
             fpr, tpr = flagged / count
             return {
                 "auc": np.clip(auc - auc[0] / 2, 0, 1),
@@ -108,5 +110,5 @@ def interval(draws: np.ndarray) -> tuple[float, float]:
     valid = draws[1:][~np.isnan(draws[1:])]
     if np.isnan(draws[0]) or len(valid) < 2:
         return np.nan, np.nan
-    low, high = np.quantile(valid, [0.025, 0.975])
+    low, high = np.quantile(valid, [TAIL, 1 - TAIL])
     return min(low, draws[0]), max(high, draws[0])
