@@ -7,7 +7,6 @@ import pytest
 
 from companion import UserError, advise, audit
 from companion.advice.cohort import prepare
-from companion.tables.numbers import as_numbers
 
 OPTIONS = {"label": "ill", "attributes": ["sex", "site", "age"]}
 
@@ -30,13 +29,7 @@ def parquet(table, path):
 
 
 SAVED = {
-    "byte-order mark": lambda t, p: text_file(t.iloc[:, 1:], p, "utf-8-sig"),
     "European Excel": lambda t, p: text_file(t, p, "cp1252", sep=";", decimal=","),
-    "Unicode text": lambda t, p: text_file(t, p, "utf-16", lambda s: s.replace("\n", "\r\n"), sep="\t"),
-    "title": lambda t, p: text_file(t, p, edit=lambda s: "Ward export, by site\n\n" + s),
-    "blank rows": lambda t, p: text_file(t, p, edit=lambda s: s.replace("\n", "\n\n,,,,,,\n", 5)),
-    "pasted twice": lambda t, p: text_file(t, p, edit=lambda s: s + s.partition("\n")[0]),
-    "header case": lambda t, p: text_file(t.rename(columns=lambda name: f" {name.upper()} "), p),
     "level case": lambda t, p: text_file(t, p, edit=lambda s: s.replace("Male", "male ", 9)),
     "workbook": workbook,
     "parquet": parquet,
@@ -88,18 +81,6 @@ def test_bins_are_visible_and_hold_the_rows_that_they_name(clinic):
 
 
 @pytest.mark.parametrize(
-    ("written", "numbers"),
-    [
-        (["1,234.5", "2"], [1234.5, 2]),
-        (["0,125", "1,250"], [0.125, 1.25]),
-        (["−1 000", "1e-2"], [-1000, 0.01]),
-    ],
-)
-def test_numbers_as_written(written, numbers):
-    assert as_numbers(pd.Series(written)).tolist() == numbers
-
-
-@pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
         ({}, {"attributes": "image"}, "like an id.*limit is 100"),
@@ -120,25 +101,6 @@ def test_numbers_as_written(written, numbers):
 def test_refusals_name_the_cause(clinic, columns, options, message):
     with pytest.raises(UserError, match=message):
         advise(clinic.assign(**columns), **OPTIONS | options)
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "message"),
-    [
-        ("a.csv", b"", "is empty"),
-        ("a.csv", b"ill,sex\n", "no rows"),
-        ("a.csv", b"ill,sex\n0,f\n1,m,extra\n", "line 3"),
-        ("a.csv", b"ill,sex,sex\n0,f,f\n", "2 columns are called"),
-        ("a.csv", bytes(range(256)), "encoding"),
-        ("a.xlsx", b"ill,sex\n", "damaged"),
-        ("a.parquet", b"ill,sex\n", "damaged"),
-        ("a.xls", b"", "Save a.xls as"),
-    ],
-)
-def test_a_bad_file_is_refused(tmp_path, name, content, message):
-    (tmp_path / name).write_bytes(content)
-    with pytest.raises(UserError, match=message):
-        advise(tmp_path / name, label="ill", attributes="sex")
 
 
 def test_two_fitting_sheets_need_a_choice(clinic, tmp_path):

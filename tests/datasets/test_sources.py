@@ -115,7 +115,7 @@ def test_chexpert_labels_that_lack_listed_images_are_refused(chexpert, write):
 def test_celeba_attributes_that_are_not_whole_are_refused(tmp_path, write, picture, attributes):
     files = {"list_attr_celeba.txt": attributes, "identity_CelebA.txt": "1.jpg 7\n2.jpg 8\n"}
     write(tmp_path / "celeba", files | {f"img_align_celeba/{number}.jpg": picture() for number in (1, 2)})
-    with pytest.raises(UserError, match="Cannot read .*list_attr_celeba.txt"):
+    with pytest.raises(UserError, match="list_attr_celeba.txt"):
         load("celeba", tmp_path)
 
 

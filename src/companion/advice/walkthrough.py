@@ -140,13 +140,13 @@ class Walkthrough:
 
 def _ham10000(folder: Path, backbone: str | None, columns: list[str]) -> tuple[pd.DataFrame, np.ndarray]:
     """The publisher's metadata, and the frozen features that the other chapters use, where age is known."""
+    from companion.datasets.checked import Checked
     from companion.datasets.draws import draw
     from companion.datasets.ham10000 import LAYOUT
-    from companion.datasets.sheets import Sheet
 
     spec = plan("ham10000", design=Separability(attribute="age"), data=folder, backbone=backbone)[0]
     drawn, file = draw(spec.data, folder), LAYOUT.find(folder).tables["metadata"]
-    metadata = Sheet.read(file, "image_id", *columns).cells
+    metadata = Checked.read(file, "image_id", *columns).cells
 
     from companion.training import embedding, hardware
 

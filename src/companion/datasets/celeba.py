@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from companion.datasets.checked import Checked
+from companion.datasets.form import finish
 from companion.datasets.layout import Layout
-from companion.datasets.sheets import Sheet, finish
 from companion.datasets.stored import Stored
 
 LAYOUT = Layout(
@@ -22,7 +23,6 @@ LAYOUT = Layout(
 )
 fingerprint = LAYOUT.fingerprint
 
-COLUMNS = "image_id", "Blond_Hair", "Male", "Smiling"
 SIGNS = {"1": 1, "-1": 0}
 
 
@@ -44,22 +44,17 @@ def load(folder: Path) -> pd.DataFrame:
     return finish(table, found.images, sheet.file)
 
 
-def _attributes(file: Stored) -> Sheet:
-    if ".csv" in Path(file.name.lower()).suffixes:
-        return Sheet.read(file, *COLUMNS)
-    # The first line is a count, and the header has no name for the file column.
+def _attributes(file: Stored) -> Checked:
+    """The official file starts with a count of its rows, and has no name for its first column."""
+    sheet = Checked.read(file, ("image_id", "row_name"), "Blond_Hair", "Male", "Smiling")
     with file.open() as stream:
-        count, names = int(stream.readline().decode("utf-8-sig")), stream.readline().decode().split()
-        names = ["image_id", *(name for name in names if name != "image_id")]
-        cells = pd.read_csv(stream, sep=r"\s+", header=None, dtype=str)
-        if cells.dropna().shape != (count, len(names)):
-            raise ValueError(f"it should hold {count:,} rows of {len(names)} values")
-    return Sheet.of(file, cells.set_axis(names, axis=1), *COLUMNS)
+        count = stream.readline().decode("utf-8-sig").strip()
+        if count.isdigit() and int(count) != len(sheet.cells):
+            raise ValueError(f"it should hold {int(count):,} rows")
+    return sheet
 
 
 def _people(file: Stored) -> pd.Series:
-    with file.open() as stream:
-        cells = pd.read_csv(stream, sep=r"\s+", names=["image", "person"], dtype=str, na_filter=False)
-    sheet = Sheet.of(file, cells, "image", "person")
+    sheet = Checked.read(file, "image", "person", header=["image", "person"])
     sheet.numbers("person", 0, 1_000_000)
     return sheet.ids("person", unique=False).set_axis(sheet.ids("image"))

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from companion.datasets.checked import Checked
+from companion.datasets.form import OLDEST, SEXES, finish, race_group
 from companion.datasets.layout import Layout
-from companion.datasets.sheets import OLDEST, SEXES, Sheet, finish, race_group
 from companion.datasets.stored import Stored
 from companion.errors import UserError
 
@@ -54,8 +55,8 @@ def load_demographics(folder: Path) -> pd.DataFrame:
     return finish(table[frontal & table["race"].notna()], found.images, sheet.file)
 
 
-def _train(file: Stored, *columns: str) -> tuple[Sheet, pd.DataFrame]:
-    sheet = Sheet.read(file, "Path", "Sex", "Age", *columns)
+def _train(file: Stored, *columns: str) -> tuple[Checked, pd.DataFrame]:
+    sheet = Checked.read(file, "Path", "Sex", "Age", *columns)
     ids = sheet.ids("Path").str.extract(f"{IMAGE}$", expand=False)
     sheet.refuse("Path", ids.isna(), "a path that ends like patient00001/study1/view1_frontal.jpg")
     age = sheet.numbers("Age", 0, OLDEST, blank=True)
@@ -85,7 +86,7 @@ def _listed(file: Stored, known: pd.Series, labels: Stored) -> pd.Series:
 
 def _races(file: Stored) -> dict[str, int]:
     """The race group of each non-Hispanic patient who is White, Black or Asian."""
-    sheet = Sheet.of(file, Sheet.workbook(file, header=0), "PATIENT", "PRIMARY_RACE", "ETHNICITY")
+    sheet = Checked.read(file, "PATIENT", "PRIMARY_RACE", "ETHNICITY")
     race = race_group(sheet.words("PRIMARY_RACE"))
     kept = race.notna() & sheet.words("ETHNICITY").isin(["non-hispanic/non-latino", "not hispanic"])
     return dict(zip(sheet.ids("PATIENT")[kept], race[kept], strict=True))
@@ -93,7 +94,7 @@ def _races(file: Stored) -> dict[str, int]:
 
 def _published_splits(file: Stored, rows: int) -> pd.Series:
     """The split file names each image by its position in train.csv."""
-    sheet = Sheet.read(file, "index", "split")
+    sheet = Checked.read(file, "index", "split")
     sheet.ids("index")
     names = sheet.words("split").replace("validate", "val")
     sheet.refuse("split", ~names.isin(["train", "val", "test", ""]), "train, validate or test")

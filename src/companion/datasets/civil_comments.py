@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from companion.datasets.checked import Checked
+from companion.datasets.form import finish
 from companion.datasets.layout import Layout
-from companion.datasets.sheets import Sheet, finish
 
 LAYOUT = Layout(
     prefix="civil",
@@ -39,7 +40,7 @@ SAMPLE_IDENTITIES = {
 def load(folder: Path) -> pd.DataFrame:
     file = LAYOUT.find(folder).tables["comments"]
     columns = "id", "comment_text", ("toxicity", "target"), "identity_annotator_count"
-    sheet = Sheet.read(file, *columns, *IDENTITIES["gender"], *IDENTITIES["religion"])
+    sheet = Checked.read(file, *columns, *IDENTITIES["gender"], *IDENTITIES["religion"])
     raters = sheet.numbers("identity_annotator_count", 0, 1_000_000, blank=True).fillna(0)
     sheet = sheet.where(raters > 0)  # first, as it drops three quarters of Kaggle's rows
     sheet = sheet.where(sheet.words("comment_text") != "")
@@ -49,7 +50,7 @@ def load(folder: Path) -> pd.DataFrame:
 def load_sample(folder: Path) -> pd.DataFrame:
     file = SAMPLE.find(folder).tables["comments"]
     columns = "comment_text", "toxic", "in_common_frame"
-    sheet = Sheet.read(file, *columns, *SAMPLE_IDENTITIES["gender"], *SAMPLE_IDENTITIES["religion"])
+    sheet = Checked.read(file, *columns, *SAMPLE_IDENTITIES["gender"], *SAMPLE_IDENTITIES["religion"])
     # Comments outside the frame are all toxic, which would be a shortcut of its own.
     sheet = sheet.where(sheet.numbers("in_common_frame", 0, 1) == 1)
     text = sheet.cells["comment_text"]
@@ -57,7 +58,7 @@ def load_sample(folder: Path) -> pd.DataFrame:
     return _table(sheet, text.map(_digest), "toxic", SAMPLE_IDENTITIES)
 
 
-def _table(sheet: Sheet, ids: pd.Series, label: str, identities: dict[str, list[str]]) -> pd.DataFrame:
+def _table(sheet: Checked, ids: pd.Series, label: str, identities: dict[str, list[str]]) -> pd.DataFrame:
     text = sheet.cells["comment_text"]
     # Comments that an uncased model cannot tell apart are one "patient", so they stay in one split.
     same = text.str.normalize("NFC").map(lambda comment: _digest(" ".join(comment.casefold().split())))

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from companion.datasets.checked import Checked
+from companion.datasets.form import finish
 from companion.datasets.layout import Layout
-from companion.datasets.sheets import Sheet, finish
 
 LAYOUT = Layout(
     prefix="fitzpatrick17k",
@@ -23,7 +24,7 @@ MALIGNANT = {"malignant": 1, "benign": 0, "non-neoplastic": 0}
 def load(folder: Path) -> pd.DataFrame:
     found = LAYOUT.find(folder)
     skin = "fitzpatrick_scale", "fitzpatrick"
-    sheet = Sheet.read(found.tables["metadata"], "md5hash", "three_partition_label", skin)
+    sheet = Checked.read(found.tables["metadata"], "md5hash", "three_partition_label", skin)
     ids = sheet.ids("md5hash")
     table = pd.DataFrame(
         {

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from companion.datasets.checked import Checked
+from companion.datasets.form import OLDEST, SEXES, finish
 from companion.datasets.layout import Found, Layout
 from companion.datasets.sampling import SPLITS
-from companion.datasets.sheets import OLDEST, SEXES, Sheet, finish
 
 LAYOUT = Layout(
     prefix="ham10000",
@@ -25,7 +26,7 @@ MALIGNANT = {"mel": 1, "bcc": 1, "akiec": 1, "nv": 0, "bkl": 0, "vasc": 0, "df":
 def load(folder: Path) -> pd.DataFrame:
     found = LAYOUT.find(folder)
     file = found.tables["metadata"]
-    sheet = Sheet.read(file, "image_id", "lesion_id", "dx", "sex", "age")
+    sheet = Checked.read(file, "image_id", "lesion_id", "dx", "sex", "age")
     table = pd.DataFrame(
         {
             "id": sheet.ids("image_id"),
@@ -46,7 +47,7 @@ def _published_splits(found: Found, folder: Path) -> dict[str, str]:
         if split not in found.tables:
             problem = f"Beside the other split files there is no paper_splits/{split}.csv"
             raise LAYOUT.absent(folder, problem, partly=True)
-        sheet = Sheet.read(found.tables[split], "image_id")
+        sheet = Checked.read(found.tables[split], "image_id")
         ids = sheet.ids("image_id")
         sheet.refuse("image_id", ids.isin(list(splits)), "an image that no other split has")
         splits |= dict.fromkeys(ids, split)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from companion.datasets.checked import Checked
+from companion.datasets.form import OLDEST, RACES, SEXES, finish, race_group
 from companion.datasets.layout import Layout
-from companion.datasets.sheets import OLDEST, RACES, SEXES, Sheet, finish, race_group
 from companion.datasets.stored import Stored
 
 LAYOUT = Layout(
@@ -27,11 +28,11 @@ fingerprint = LAYOUT.fingerprint
 
 def load(folder: Path) -> pd.DataFrame:
     found = LAYOUT.find(folder)
-    images = Sheet.read(
+    images = Checked.read(
         found.tables["images"], "dicom_id", "subject_id", "study_id", "ViewPosition", "StudyDate"
     )
     images = images.where(images.words("ViewPosition").isin(["ap", "pa"]))
-    labels = Sheet.read(found.tables["labels"], "study_id", "No Finding")
+    labels = Checked.read(found.tables["labels"], "study_id", "No Finding")
     findings = (~labels.positive("No Finding")).set_axis(labels.ids("study_id"))
     patient = images.ids("subject_id", unique=False)
     people = _people(found.tables["patients"]).reindex(patient).set_axis(patient.index)
@@ -51,7 +52,7 @@ def load(folder: Path) -> pd.DataFrame:
 
 def _people(file: Stored) -> pd.DataFrame:
     """Dates are shifted for each patient, alike in both databases, so ages are differences of years."""
-    sheet = Sheet.read(file, "subject_id", "gender", "anchor_age", "anchor_year")
+    sheet = Checked.read(file, "subject_id", "gender", "anchor_age", "anchor_year")
     year, age = sheet.numbers("anchor_year", 1900, 2999), sheet.numbers("anchor_age", 0, OLDEST, blank=True)
     people = pd.DataFrame({"sex": sheet.coded("gender", SEXES), "born": year - age})
     return people.set_axis(sheet.ids("subject_id"))
@@ -59,7 +60,7 @@ def _people(file: Stored) -> pd.DataFrame:
 
 def _races(file: Stored) -> pd.Series:
     """The race group of each patient whose admissions all agree on White, Black or Asian."""
-    sheet = Sheet.read(file, "subject_id", ("race", "ethnicity"))
+    sheet = Checked.read(file, "subject_id", ("race", "ethnicity"))
     broad = sheet.words("race").str.extract(RACES, expand=False).fillna("other")
     recorded = broad.groupby(sheet.ids("subject_id", unique=False))
     return race_group(recorded.first()[recorded.nunique() == 1])

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from companion.datasets.checked import Checked
+from companion.datasets.form import OLDEST, SEXES, finish
 from companion.datasets.layout import Found, Layout
-from companion.datasets.sheets import OLDEST, SEXES, Sheet, finish
 
 LAYOUT = Layout(
     prefix="nih_cxr14",
@@ -36,7 +37,7 @@ def _find(folder: Path, name: str) -> Found:
 def _table(found: Found) -> pd.DataFrame:
     file = found.tables["metadata"]
     sex = "Patient Gender", "Patient Sex"
-    sheet = Sheet.read(
+    sheet = Checked.read(
         file, "Image Index", "Finding Labels", "Patient ID", "Patient Age", sex, "View Position"
     )
     findings = sheet.words("Finding Labels")

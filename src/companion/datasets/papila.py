@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from companion.datasets.checked import Checked
+from companion.datasets.form import OLDEST, finish
 from companion.datasets.layout import Layout
-from companion.datasets.sheets import OLDEST, Sheet, finish
 from companion.datasets.stored import Stored
-from companion.errors import UserError
 
 LAYOUT = Layout(
     prefix="papila",
@@ -29,15 +29,9 @@ def load(folder: Path) -> pd.DataFrame:
 
 
 def _eye(file: Stored, side: str) -> pd.DataFrame:
-    # The header takes three rows, the last with only "ID". A column's name is the lowest one given.
-    cells = Sheet.workbook(file, header=None)
-    ends = cells.index[cells.iloc[:, :1].isin(["ID"]).any(axis=1)]
-    if ends.empty:
-        raise UserError(f"{file} has no column 'ID'. Use the file as it is published.")
-    names = cells.loc[: ends[0]].ffill().iloc[-1]
-    sheet = Sheet.of(
-        file, cells.loc[ends[0] + 1 :].set_axis(names, axis=1), "ID", "Age", "Gender", "Diagnosis"
-    )
+    # The header takes three rows. The first column is named only in the last of them.
+    sheet = Checked.read(file, ("ID", ""), "Age", "Gender", "Diagnosis")
+    sheet = sheet.where(~sheet.words("ID").eq("id")[::-1].cummax()[::-1])
     patient = sheet.ids("ID").str.removeprefix("#")
     return pd.DataFrame(
         {

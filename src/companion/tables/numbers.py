@@ -1,4 +1,4 @@
-"""Numbers as people and spreadsheets write them: `0,5`, `1,234.5`, `12%`."""
+"""Numbers as people and spreadsheets write them: `0,5`, `1,234.5`, `12%`, and ages such as `060Y`."""
 
 from contextlib import suppress
 
@@ -13,6 +13,10 @@ NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "-
 
 _WITH_POINT = r"[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?%?"
 _WITH_COMMA = r"[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)(e[+-]?\d+)?%?"
+#: A bare M, W or D is a unit of age only beside a sure one, as `3D` and `5M` are not ages.
+_SURE_AGE = r"[\d.,]+(y|y/?o|(years?|yrs?|months?|weeks?|days?)(old)?)|0\d\d[mwd]"
+_AGE_UNIT = r"^([\d.,]+)(y|y/?o|years?|yrs?|m|mos?|months?|w|wks?|weeks?|d|days?)(old)?$"
+_IN_A_YEAR = {"y": 1, "m": 12, "w": 365.25 / 7, "d": 365.25}
 
 
 def as_text(values: pd.Series) -> pd.Series:
@@ -23,7 +27,7 @@ def as_text(values: pd.Series) -> pd.Series:
 def as_numbers(values: pd.Series, *, required: bool = False) -> np.ndarray | None:
     """A column as floats, with NaN where it has no value; None if it is a column of words.
 
-    A stray word among many numbers is taken for a slip, and refused.
+    A stray word among many numbers is taken for a slip, and refused. Ages with units come in years.
 
     >>> as_numbers(pd.Series(["0,5", "NA", "1.234,5", "12%"])).tolist()
     [0.5, nan, 1234.5, 0.12]
@@ -40,6 +44,10 @@ def as_numbers(values: pd.Series, *, required: bool = False) -> np.ndarray | Non
     codes, spellings = pd.factorize(text)
     tidy = pd.Series(spellings).str.normalize("NFKC").str.lower().str.replace(r"[\s'’]", "", regex=True)
     tidy = tidy.str.replace("\u2212", "-").mask(tidy.isin(NO_VALUE)).dropna()
+    divisor = np.where(tidy.str.endswith("%"), 100, 1)
+    if tidy.str.fullmatch(_SURE_AGE).any():
+        divisor = divisor * tidy.str.extract(_AGE_UNIT)[1].str[:1].map(_IN_A_YEAR).fillna(1).to_numpy(float)
+        tidy = tidy.str.replace(_AGE_UNIT, r"\1", regex=True)
     point, comma = tidy.str.fullmatch(_WITH_POINT), tidy.str.fullmatch(_WITH_COMMA)
     if not (point.all() or comma.all()):
         fits = point if point.sum() >= comma.sum() else comma
@@ -52,7 +60,7 @@ def as_numbers(values: pd.Series, *, required: bool = False) -> np.ndarray | Non
     if point.all() and comma.all() and (has_comma := tidy.str.contains(",")).any():
         raise _ambiguous(values.name, spellings[has_comma.idxmax()])
     digits = tidy.str.replace(",", "") if point.all() else tidy.str.replace(".", "").str.replace(",", ".")
-    numbers = digits.str.rstrip("%").astype(float) / np.where(tidy.str.endswith("%"), 100, 1)
+    numbers = digits.str.rstrip("%").astype(float) / divisor
     return _finite(numbers.reindex(range(len(spellings))).to_numpy()[codes], values.name)
 
 

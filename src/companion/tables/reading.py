@@ -1,25 +1,31 @@
-"""Reading a user's table, however it was saved. The columns asked for tell us where the header is."""
+"""Reading the named columns of a table, however it was saved."""
 
+import base64
+import bz2
 import csv
+import gzip
 import io
+import lzma
+import zlib
 from collections.abc import Callable, Mapping, Sequence
-from itertools import islice
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, TypeAlias
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
+from typing import IO, Any, TypeAlias
+from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
-from charset_normalizer import from_bytes
 
-from companion.errors import UserError, unknown
-from companion.tables.headers import HEADER_ROWS, find_header, likeness, name_key
+from companion.errors import UserError
+from companion.tables.columns import NO_ROWS, Also, choose, gather, unequal
+from companion.tables.numbers import as_text
+from companion.tables.rows import MAX_MEGABYTES, read_rows
 
-Table: TypeAlias = pd.DataFrame | Mapping[str, Any] | str | Path
+Table: TypeAlias = pd.DataFrame | pa.Table | Mapping[str, Any] | str | Path
 
-MAX_MEGABYTES = {"text": 1000, "workbook": 100}
+_UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_DAMAGED = (pa.ArrowException, BadZipFile, csv.Error, lzma.LZMAError, zlib.error, EOFError, KeyError)
 
 
 def read_table(
@@ -28,9 +34,9 @@ def read_table(
     *,
     sheet: str | None = None,
     others: bool = False,
-    also: Callable[[str], bool] | None = None,
+    also: Also = None,
 ) -> pd.DataFrame:
-    """The named columns of a DataFrame, a mapping of columns, or a CSV, TSV, Excel or Parquet file.
+    """The named columns of a pandas, polars or Arrow table, a mapping of columns, or a file.
 
     Names match in any letter case, and come back spelt as asked. Text files stay text, so that
     `007` and `NA` survive. Every other column whose header satisfies `also` follows, under its own name.
@@ -38,110 +44,67 @@ def read_table(
     >>> read_table({"Sex ": ["f", "m"], "age": [31, 58]}, ["sex"]).to_dict("list")
     {'sex': ['f', 'm']}
     """
-    if isinstance(source, str | Path):
-        table = _read_file(Path(source).expanduser(), columns, sheet, others or also is not None)
-    else:
-        table = pd.DataFrame(source)
-    names = [str(name) for name in table.columns]
-    asked = {_position(column, names): column for column in columns}
-    if len(asked) < len(set(columns)):
-        raise UserError(f"Two of {', '.join(columns)} name the same column. Name each column once.")
-    if table.empty:
-        raise UserError("The table has a header but no rows. Give a table with one row for each example.")
-    table = table.set_axis([asked.get(at, name) for at, name in enumerate(names)], axis=1)
-    extra = [at for at, name in enumerate(names) if at not in asked and also and also(name)]
-    return (table if others else table.iloc[:, [*asked, *extra]]).reset_index(drop=True)
-
-
-def _position(column: str, names: list[str]) -> int:
-    found = [at for at, name in enumerate(names) if name == column]
-    found = found or [at for at, name in enumerate(names) if name_key(name) == name_key(column)]
-    if not found:
-        raise unknown("column", column, [" ".join(name.split())[:60] for name in names[:100] if name.strip()])
-    if len(found) > 1:
-        raise UserError(f"{len(found)} columns are called {column!r}. Rename or remove all but one.")
-    return found[0]
-
-
-def _read_file(path: Path, columns: Sequence[str], sheet: str | None, others: bool) -> pd.DataFrame:
-    suffix = path.suffix.casefold()
-    if suffix in {".xls", ".ods", ".numbers", ".gz", ".zip", ".json"}:
-        raise UserError(f"{suffix} files are not read. Save {path.name} as .csv, .tsv, .xlsx or .parquet.")
+    also = bool if others else also
+    if not isinstance(source, str | Path):
+        is_arrow = hasattr(source, "__arrow_c_stream__") and not isinstance(source, pd.DataFrame | pd.Series)
+        return _pick(pa.table(source) if is_arrow else pd.DataFrame(source), columns, also)
+    path = Path(source).expanduser()
     try:
-        if suffix in {".parquet", ".pq"}:
-            names = pyarrow.parquet.read_schema(path).names
-            wanted = names if others else [names[_position(column, names)] for column in columns]
-            stored = pyarrow.parquet.read_table(path, columns=list(dict.fromkeys(wanted)))
-            return stored.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-        kind = "workbook" if suffix in {".xlsx", ".xlsm"} else "text"
-        if path.stat().st_size > MAX_MEGABYTES[kind] * 1e6:
-            raise UserError(
-                f"{path.name} is over the limit of {MAX_MEGABYTES[kind]:,} MB. Save it as Parquet instead."
-            )
-        cells = _read_workbook(path, columns, sheet) if kind == "workbook" else _read_text(path, columns)
+        with ExitStack() as stack:
+            if path.suffix.lower() in {".parquet", ".pq"}:
+                return _read_parquet(stack.enter_context(path.open("rb")), columns, also)
+            names, rows = read_rows(*_unpack(path, stack), columns, sheet=sheet)
+            return gather(names, rows, choose(names, columns, also))
     except OSError as problem:
-        raise UserError(f"Cannot read {path}: {problem.strerror or problem}. Check the path.") from None
-    except (pa.ArrowInvalid, BadZipFile, KeyError, ParseError, csv.Error) as problem:
+        raise UserError(f"Cannot read {path}: {problem.strerror or problem}. Check the file.") from None
+    except UnicodeError:
+        raise UserError(f"{path.name} mixes encodings, or is cut short. Save it as CSV UTF-8.") from None
+    except (*_DAMAGED, SyntaxError, RuntimeError) as problem:
         reason = " ".join(str(problem).split())[:200]
         raise UserError(f"{path.name} is damaged or is not a table ({reason}). Save it again.") from None
-    return _under_header(cells)
 
 
-def _under_header(cells: pd.DataFrame) -> pd.DataFrame:
-    """Make the first row the header. Drop empty rows, and the header where pasting has repeated it."""
-    header, body = cells.iloc[0].tolist(), cells.iloc[1:]
-    for filler in ([""] * len(header), header):
-        suspects = body
-        for at, text in enumerate(filler):
-            suspects = suspects[suspects.iloc[:, at].str.strip() == text.strip()]
-            if suspects.empty:
-                break
-        body = body.drop(suspects.index) if len(suspects) else body
-    return body.set_axis(header, axis=1)
+def _unpack(path: Path, stack: ExitStack) -> tuple[IO[bytes], str]:
+    """The bytes and the name of the file at `path`, or of the one that is packed in it."""
+    stream: IO[bytes] = stack.enter_context(path.open("rb"))
+    if not stream.seekable():  # a pipe
+        stream = io.BytesIO(stream.read(MAX_MEGABYTES["text"] * 10**6 + 1))
+    if unpack := _UNPACKERS.get(path.suffix.lower()):
+        return stack.enter_context(unpack(stream)), path.stem
+    if path.suffix.lower() != ".zip":
+        return stream, path.name
+    files = [name for name in ZipFile(stream).namelist() if name.rpartition("/")[2][:1] not in ("", ".")]
+    if len(files) != 1:
+        raise UserError(f"{path.name} holds {len(files)} files. Unpack it, and name the table.")
+    return stack.enter_context(ZipFile(stream).open(files[0])), files[0]
 
 
-def _read_workbook(path: Path, columns: Sequence[str], sheet: str | None) -> pd.DataFrame:
-    with pd.ExcelFile(path, engine="openpyxl") as book:
-        if sheet is not None and sheet not in book.sheet_names:
-            raise unknown("sheet", sheet, book.sheet_names)
-        headers = {}
-        for name in book.sheet_names if sheet is None else [sheet]:
-            top = pd.read_excel(book, name, header=None, nrows=HEADER_ROWS, na_filter=False).to_numpy()
-            if len(top):
-                headers[name] = max((likeness(row, columns), -at) for at, row in enumerate(top))
-        if not headers:
-            raise UserError(f"{path.name} is empty. Give a table with a header and a row for each example.")
-        fitting = [name for name, ((found, _), _) in headers.items() if found == len(set(columns))]
-        if len(fitting) > 1:
-            raise UserError(
-                f"The sheets {', '.join(fitting)} all have these columns. Choose one with --sheet."
-            )
-        name = max(headers, key=headers.__getitem__)
-        cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
-    return cells.iloc[-headers[name][1] :].astype("str").fillna("")
+def _read_parquet(stream: IO[bytes], columns: Sequence[str], also: Also) -> pd.DataFrame:
+    file = pyarrow.parquet.ParquetFile(stream)
+    schema = file.schema_arrow
+    places = {name: at for name, (at, *_) in choose(schema.names, columns, also).items()}
+    table = _pick(file.read([schema.names[at] for at in places.values()]), columns, also)
+    # Parquet gives categories of numbers back as plain numbers, but keeps the writer's schema.
+    if written := (file.metadata.metadata or {}).get(b"ARROW:schema"):
+        schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(written)))
+    return table.astype(
+        {n: "category" for n, at in places.items() if pa.types.is_dictionary(schema[at].type)}
+    )
 
 
-def _read_text(path: Path, columns: Sequence[str]) -> pd.DataFrame:
-    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise UserError(f"{path.name} has null bytes or an unknown encoding. Save it as CSV UTF-8.")
-    lines = list(islice(io.StringIO(text[:2_000_000], newline=""), HEADER_ROWS))
-    if not "".join(lines).strip():
-        raise UserError(f"{path.name} is empty. Give a table with a header and a row for each example.")
-    start, separator, names = find_header(lines, columns)
-    text = text[sum(map(len, lines[:start])) :]
-    try:
-        return pd.read_csv(
-            io.BytesIO(text.encode()),
-            sep=separator,
-            header=None,
-            dtype="str",
-            na_filter=False,
-            skipinitialspace=True,
-        )
-    except pd.errors.ParserError as problem:
-        reason = str(problem).strip().rpartition("error: ")[2]
-        raise UserError(
-            f"{path.name} has a row that does not fit its {len(names)} columns ({reason}, counting from the "
-            f"header). Put quotes round values that hold {separator!r}, and close every quote."
-        ) from None
+def _pick(table: pd.DataFrame | pa.Table, columns: Sequence[str], also: Also) -> pd.DataFrame:
+    def column(at: int) -> pd.Series:
+        if isinstance(table, pd.DataFrame):
+            return table.iloc[:, at].reset_index(drop=True)
+        return table[at].to_pandas(integer_object_nulls=True)
+
+    names = table.columns if isinstance(table, pd.DataFrame) else table.schema.names
+    kept = {}
+    for name, places in choose([*map(str, names)], columns, also).items():
+        kept[name], *copies = map(column, places)
+        for copy in copies:
+            if (differs := as_text(copy) != as_text(kept[name])).any():
+                raise unequal(name, f"in data row {differs.idxmax() + 1}")
+    if not len(table):
+        raise UserError(NO_ROWS)
+    return pd.DataFrame(kept, copy=False)

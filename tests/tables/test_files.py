@@ -1,0 +1,209 @@
+"""Each way of saving one table gives that table back, or a refusal with the cause and the line."""
+
+import bz2
+import gzip
+import lzma
+import tracemalloc
+from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+from openpyxl import Workbook
+
+from companion.errors import UserError
+from companion.tables.reading import read_table
+from companion.tables.rows import MAX_MEGABYTES
+
+NAMES = ["ill", "sex", "score"]
+ROWS = [[str(at % 2), "fm"[at % 3 == 0], f"0.{at + 101}"] for at in range(60)]
+
+
+def text(rows=ROWS, mark=",", names=NAMES):
+    return "".join(mark.join(row) + "\n" for row in [names, *rows])
+
+
+def with_notes(notes, mark=",", first=False):
+    rows = [[*row, notes.get(line, "none")] for line, row in enumerate([NAMES, *ROWS], 1)]
+    names, *rows = [row[::-1] for row in rows] if first else rows
+    return text(rows, mark, names)
+
+
+def zipped(files):
+    with ZipFile(packed := BytesIO(), "w", ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def workbook(rows, **cells):
+    book = Workbook()
+    for row in rows:
+        book.active.append(row)
+    for place, value in cells.items():
+        book.active[place] = value
+    book.save(saved := BytesIO())
+    return saved.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def save_and_read(content, name="a.csv", columns=NAMES, **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(tmp_path / name, columns, **options)
+
+    return save_and_read
+
+
+SAVED = {
+    "mark-and-quotes.csv": text(names=[f'"{name}"' for name in NAMES]).encode("utf-8-sig"),
+    "unicode.txt": text(mark="\t").replace("\n", "\r\n").encode("utf-16"),
+    "old-mac.csv": text().replace("\n", "\r"),
+    "title.csv": "The ill by sex and score in 2020\n\n" + text(),
+    "blank-rows.csv": text().replace("\n", "\n\n,,,,\n", 5),
+    "header-case.csv": text(names=[" ILL", "Sex ", "Score"], mark=";"),
+    "rows-end-in-mark.csv": text([[*row, ""] for row in ROWS]),
+    "header-ends-in-mark.csv": text(names=[*NAMES, ""]),
+    "header-again.csv": text(ROWS[:9]).encode("utf-8-sig") + text(ROWS[9:]).encode("utf-8-sig"),
+    "header-again-in-capitals.csv": text(ROWS[:9]) + text(ROWS[9:], names=["ILL ", " S_ex", "Score"]),
+    "totals.csv": text() + "30,Total,7.83\n",
+    "totals-and-notes.csv": text() + "Grand total:,,7.83\nMean,,0.13\n\nSource: ward 7, May\n* of 60,,\n",
+    "stray-quotes.tsv": with_notes({5: '"see letter', 40: '"see letter'}, "\t"),
+    "stray-quotes.csv": with_notes({5: '"see letter', 40: '"see letter'}, first=True),
+    "open-quote.csv": with_notes({5: '"see letter'}),
+    "column-twice.csv": text([[*row, row[2]] for row in ROWS], names=[*NAMES, "score"]),
+    "spaces.txt": "Rows of the ill by sex and score\n" + text(mark=" "),
+    "count-and-row-names.txt": "60\r\n" + text([["a.jpg", *row, "\r"] for row in ROWS], "  "),
+    "a.csv.gz": gzip.compress(text().encode()),
+    "a.csv.bz2": bz2.compress(text().encode()),
+    "a.csv.XZ": lzma.compress(text().encode()),
+    "from-a-mac.zip": zipped({"a/": "", "a/a.csv": text(), "__MACOSX/a/._a.csv": "\0"}),
+    "stray-cell.xlsx": workbook([NAMES, *ROWS], XFD1=" ", XFD9="x", XFD1048576=" "),
+    "totals.xlsx": workbook([["Ward 7"], [], NAMES, *ROWS, [], [30, "TOTAL", 7.83], ["Checked in May"]]),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_it_is_saved_gives_the_clean_table(read, name):
+    assert read(SAVED[name], name).to_numpy().tolist() == ROWS
+
+
+REFUSED = {
+    "empty.csv": ("", "is empty"),
+    "only-header.csv": (text([]), "no rows"),
+    "long-row.csv": (text(ROWS[:2]) + "1,f,0,5\n", "line 4"),
+    "after-two-lines.csv": (text([["1", '"f\nor m"', "0.5"], ["1", "f", "0", "5"]]), "line 4"),
+    "cut.csv": (text() + "1,f", "line 62"),
+    "cut-in-text.csv": (with_notes({61: '"one\ntwo'}), "line 61"),
+    "ditto-marks.csv": (with_notes({5: '"', 6: '"'}), "line 5 .* line 6"),
+    "inches.tsv": (with_notes({5: '"tall', 40: "6'2\""}, "\t"), "line 5 .* line 40"),
+    "bare-totals.csv": (text() + "30,,7.83\n", "line 62.* sum"),
+    "german-totals.csv": (text() + "30,Gesamt,7.83\n", "line 62.* sum"),
+    "other-header.csv": (text() + text(names=NAMES[::-1]), "Line 62 is another header"),
+    "unequal.csv": (text([["1", "f", "1", "1"], ["0", "f", "1", "2"]], names=[*NAMES, "score"]), "line 3"),
+    "no-header.csv": (text(ROWS[1:], ", ", ROWS[0]), "no header: line 1"),
+    "no-header.xlsx": (workbook(ROWS), "no header: line 1"),
+    "other-names.csv": (text(names=["", "b", "c"]), "Unknown column 'ill'.* b, c"),
+    "binary.csv": (bytes(range(256)), "encoding"),
+    "cut.csv.gz": (gzip.compress(text().encode())[:-20], "damaged"),
+    "two.zip": (zipped({"a.csv": text(), "b.csv": text()}), "2 files"),
+    "a.xlsx": (text(), "damaged"),
+    "a.parquet": (text(), "damaged"),
+    "a.xls": ("", "Save a.xls as"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_refusal_names_the_cause_and_the_line(read, name):
+    with pytest.raises(UserError, match=REFUSED[name][1]):
+        read(REFUSED[name][0], name)
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        [["1", "Total"], ["0", "Partial"], ["1", "Total"]],
+        [["0", "Total knee"], *[["1", "none"]] * 9, ["1", "Total hip"]],
+        [["1", "Well, yes\nand no, too\nor, not"], ["0", 'a "b"\n\nc']],
+        [["", "f"]],
+    ],
+)
+def test_rows_that_only_look_odd_are_kept(read, last):
+    rows = [row[:2] for row in ROWS] + last
+    saved = pd.DataFrame(rows, columns=NAMES[:2]).to_csv(index=False)
+    assert read(saved, columns=NAMES[:2]).to_numpy().tolist() == rows
+
+
+@pytest.mark.parametrize("plain_rows", [0, 40_000])
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("≥65", "utf-8"), ("Ã©", "utf-8"), ("女😀", "utf-8"), ("né €5", "cp1252"), ("≥65", "utf-16")],
+)
+def test_encodings(read, word, encoding, plain_rows):
+    saved = "ill,band\n" + "0,under\n" * plain_rows + f"1,{word}\n" * 40 + f"1,{word}"
+    assert (
+        read(saved.encode(encoding), columns=["band"])["band"].tolist()
+        == ["under"] * plain_rows + [word] * 41
+    )
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.csv.bz2", "a.csv.xz", "a.zip", "a.xlsx"])
+def test_the_size_limit_is_on_the_unpacked_content(read, monkeypatch, name):
+    content = text(ROWS * 30).encode()
+    packers = {"csv": bytes, "gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress}
+    packers |= {"zip": lambda c: zipped({"a.csv": c}), "xlsx": lambda _: workbook([NAMES, *ROWS])}
+    monkeypatch.setitem(MAX_MEGABYTES, "text", 0.015)
+    with pytest.raises(UserError, match="limit"):
+        read(packers[name.rpartition(".")[2]](content), name)
+
+
+def test_only_the_named_columns_are_held(read):
+    saved = text([["0.12345678"] * 200] * 4000, names=[f"x{at}" for at in range(200)]).encode()
+    tracemalloc.start()
+    before = pa.total_allocated_bytes()
+    table = read(saved, columns=["x7"])
+    peak = tracemalloc.get_traced_memory()[1] + pa.total_allocated_bytes() - before
+    tracemalloc.stop()
+    assert table.shape == (4000, 1) and peak < 2 * len(saved)
+
+
+def test_also_keeps_other_columns_under_their_own_names(read, tmp_path):
+    frame = pd.DataFrame({"x1": ["1"], "ILL": ["0"], "other": ["2"], "X2": ["3"]})
+    frame.to_csv(tmp_path / "a.csv")
+    frame.to_parquet(tmp_path / "a.parquet")
+    for source in (frame, pa.table(frame), tmp_path / "a.csv", tmp_path / "a.parquet"):
+        table = read_table(source, ["ill"], also=lambda name: name != "other")
+        assert [*table.iloc[0].items()] == [("ill", "0"), ("x1", "1"), ("X2", "3")]
+
+
+def test_a_frame_may_repeat_a_column_but_not_contradict_it():
+    assert read_table(pd.DataFrame([[1, 1], [np.nan, np.nan]], columns=["a", "a"]), ["a"]).shape == (2, 1)
+    with pytest.raises(UserError, match="data row 2"):
+        read_table(pd.DataFrame([[1, 1], [2, 3]], columns=["a", "a"]), ["a"])
+
+
+class ArrowStream:
+    """What a polars frame offers to other libraries."""
+
+    def __init__(self, table):
+        self.__arrow_c_stream__ = table.__arrow_c_stream__
+
+
+@pytest.mark.parametrize("form", ["pandas", "arrow", "stream", "parquet"])
+def test_categories_stay_categories(tmp_path, form):
+    values = {"site": [7, 3, 7], "sex": ["f", "m", "f"], "age": [30, 40, 50]}
+    frame = pd.DataFrame(values).astype({"site": "category", "sex": "category"})
+    arrow = pa.table(frame).replace_schema_metadata()
+    pyarrow.parquet.write_table(arrow, tmp_path / "a.parquet")
+    sources = {
+        "pandas": frame,
+        "arrow": arrow,
+        "stream": ArrowStream(arrow),
+        "parquet": tmp_path / "a.parquet",
+    }
+    table = read_table(sources[form], list(values))
+    assert table.to_dict("list") == values
+    assert table.dtypes.astype(str).tolist() == ["category", "category", "int64"]
