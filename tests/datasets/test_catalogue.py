@@ -144,6 +144,21 @@ def test_a_data_sets_own_folder_serves_as_the_data_folder(ham):
     assert identity("ham10000", folder / "ham10000") == identity("ham10000", folder)
 
 
+@pytest.mark.parametrize("given", ["", "physionet.org", "physionet.org/files"])
+def test_physionets_wget_layout_is_found(tmp_path, write, given):
+    files = {
+        "mimic-cxr-jpg/2.1.0/mimic-cxr-2.0.0-metadata.csv.gz": "images",
+        "mimic-cxr-jpg/2.1.0/mimic-cxr-2.0.0-chexpert.csv.gz": "labels",
+        "mimic-cxr-jpg/2.1.0/files/p10/p100/s500/0a-1b.jpg": "pixels",
+        "mimic-cxr-jpg/2.1.0/files/p10/index.html": "listing",
+        "mimiciv/3.1/hosp/patients.csv.gz": "patients",
+        "mimiciv/3.1/hosp/admissions.csv.gz": "admissions",
+    }
+    write(tmp_path / "by_hand" / "mimic", files)
+    write(tmp_path / "wget" / "physionet.org" / "files", files | {"other/1.0/patients.csv": "strangers"})
+    assert identity("mimic_cxr", tmp_path / "wget" / given) == identity("mimic_cxr", tmp_path / "by_hand")
+
+
 def test_the_recorded_copy_never_stands_in_for_part_of_the_readers(tmp_path, write):
     write(tmp_path, {"HAM10000_metadata.csv": METADATA})
     with pytest.raises(DataAbsent, match="images are not in .* starts with 'ham10000'"):

@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 from companion.datasets import mnist
 from companion.datasets.designs import Disease, Separability, Shortcut
 from companion.datasets.draws import draw
+from companion.datasets.images import Pixels
 from companion.datasets.mechanisms import inject
 from companion.errors import UserError
 from companion.studies.planning import plan
@@ -64,6 +65,36 @@ def test_too_many_rows_are_refused_with_a_size_that_works():
     with pytest.raises(UserError, match="at most 3,333"):
         drawn(Shortcut(size=4000))
     assert drawn(Shortcut(size=3333)).rows["row"].is_unique
+
+
+@pytest.fixture
+def lesions(tmp_path, write, picture):
+    """A HAM10000 with 50 images a cell. They are all of the deep grey 800, but for the first."""
+    lines, pictures = ["lesion_id,image_id,dx,age,sex"], {}
+    for row in range(400):
+        dx, age, sex = ("nv", "mel")[row % 2], (30, 70)[row // 2 % 2], ("male", "female")[row // 4 % 2]
+        lines.append(f"HAM_{row},ISIC_{row},{dx},{age},{sex}")
+        pictures[f"ISIC_{row}.jpg"] = picture(800 if row else 3200, "PNG", "I;16")
+    write(tmp_path / "ham10000" / "images.zip", pictures)
+    return write(tmp_path, {"HAM10000_metadata.csv": "\n".join(lines)})
+
+
+def test_only_a_size_that_was_not_set_shrinks_and_it_says_so_once(lesions, capsys):
+    design = Shortcut(aligned=(0.75, 0.75))
+    first, second = (drawn(design, lesions, "ham10000", seed).rows for seed in range(2))
+    size = int((first["split"] == "train").sum())
+    assert np.bincount(cell_of(first)).max() == 50
+    assert first["split"].tolist() == second["split"].tolist()
+    said = capsys.readouterr().err.splitlines()
+    assert len(said) == 1 and str(size) in said[0]
+    assert drawn(Shortcut(aligned=design.aligned, size=size), lesions, "ham10000").rows.equals(first)
+    with pytest.raises(UserError, match=str(size)):
+        drawn(Shortcut(aligned=design.aligned, size=size + 1), lesions, "ham10000")
+
+
+def test_a_draw_has_the_grey_scale_of_its_whole_data_set(lesions):
+    rows = drawn(Shortcut(size=64), lesions, "ham10000").rows
+    assert (Pixels(rows[rows["id"] != "ISIC_0"][:5], 4)[:] == 800 // 16).all()
 
 
 @pytest.mark.parametrize("dial", [0.5, 0.8, 0.999])

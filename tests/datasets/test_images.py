@@ -1,8 +1,10 @@
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from companion.datasets import images
 from companion.datasets.images import Pixels, signature
@@ -33,10 +35,69 @@ def test_rows_keep_their_order_across_batches_zipped_or_not(tmp_path, write, pic
         assert (array == np.stack([shades, 255 - shades, np.full(150, 7)], axis=1)[:, None, None]).all()
 
 
-def test_grey_jpegs_and_16_bit_pngs_keep_their_brightness(tmp_path, write, picture):
-    files = {"a.jpg": picture(100), "b.png": picture(100 * 257, "PNG", "I;16")}
-    files["twelve_bits.png"] = picture(100 * 16, "PNG", "I;16")
+@pytest.mark.parametrize("grey", [100, 100 * 4, 100 * 16, 100 * 257])
+def test_grey_jpegs_and_16_bit_pngs_keep_their_brightness(tmp_path, write, picture, grey):
+    files = {"a.jpg": picture(100), "b.png": picture(grey, "PNG", "I;16")}
     assert (Pixels(loose(write(tmp_path, files), files), 4)[:] == 100).all()
+
+
+@pytest.mark.parametrize("suffix", ["png", "tiff"])
+def test_a_burnt_in_mark_neither_moves_the_scale_nor_wraps_round(tmp_path, suffix):
+    names = []
+    for mark in (1023, 4096, 65535):
+        deep = np.tile(np.array([0, 400, 800, 800], np.uint16), (32, 8))
+        deep[-1, -3:] = mark
+        names.append(f"{mark}.{suffix}")
+        Image.fromarray(deep).save(tmp_path / names[-1])
+    greys = Pixels(loose(tmp_path, names), 32)[:][..., 0]
+    assert (greys[:, 0, :3] == [0, 100, 200]).all() and (greys[:, -1, -1] == 255).all()
+
+
+def test_a_dim_image_takes_the_scale_of_its_table_whatever_was_cached(tmp_path, write, picture):
+    files = {f"{grey}.png": picture(grey, "PNG", "I;16") for grey in (800, 3200)}
+    table = pd.DataFrame({"path": str(write(tmp_path / "all.zip", files)), "member": list(files)})
+    assert Pixels(table[:1], 4)[:][:, 0, 0, 0].tolist() == [200]
+    assert Pixels(table, 4)[:][:, 0, 0, 0].tolist() == [50, 200]
+
+
+def test_another_way_of_decoding_has_its_own_signature_and_cache(tmp_path, write, picture, monkeypatch):
+    table = loose(write(tmp_path, {"a.png": picture(10, "PNG")}), ["a.png"])
+    before = signature(table), Pixels(table, 4).names[0]
+    monkeypatch.setattr(images, "DECODING", images.DECODING + 1)
+    assert {signature(table), Pixels(table, 4).names[0]}.isdisjoint(before)
+
+
+@pytest.mark.parametrize("name, content", [("IM0001", bytes(128) + b"DICM\2\0"), ("old.DCM", b"\x08\0\5\0")])
+def test_a_dicom_file_is_told_from_a_damaged_one(tmp_path, write, name, content):
+    with pytest.raises(UserError, match="DICOM"):
+        Pixels(loose(write(tmp_path, {name: content}), [name]), 4)
+
+
+def test_a_cache_of_empty_files_heals(tmp_path, write, picture, cache):
+    table = loose(write(tmp_path, {"a.png": picture(800, "PNG", "I;16")}), ["a.png"])
+    before = signature(table), Pixels(table, 4)[:].tolist()
+    for file in filter(Path.is_file, cache.rglob("*")):
+        file.write_bytes(b"")
+    assert (signature(table), Pixels(table, 4)[:].tolist()) == before
+
+
+@pytest.mark.parametrize("folder", ["images", "checksums"])
+def test_a_file_in_place_of_a_cache_folder_is_refused(tmp_path, write, picture, cache, folder):
+    table = loose(write(tmp_path, {"a.png": picture(10, "PNG")}), ["a.png"])
+    (cache / folder).touch()
+    with pytest.raises(UserError, match="COMPANION_CACHE"):
+        signature(table), Pixels(table, 4)
+
+
+def test_an_image_that_another_worker_wrote_first_and_holds_open_serves(
+    tmp_path, write, picture, monkeypatch
+):
+    def refuse(partial, target):
+        target.write_bytes(partial.read_bytes())
+        raise PermissionError(13, "Access is denied")
+
+    monkeypatch.setattr(Path, "replace", refuse)
+    assert (Pixels(loose(write(tmp_path, {"a.png": picture(10, "PNG")}), ["a.png"]), 4)[:] == 10).all()
 
 
 def test_images_are_decoded_once_until_one_changes(tmp_path, write, picture, monkeypatch):

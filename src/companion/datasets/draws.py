@@ -1,13 +1,15 @@
 """A draw: the rows that one seed takes from a data set under one design."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
+from multiprocessing import parent_process
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from companion.datasets import catalogue, digits, mnist, own
+from companion.console import notice
+from companion.datasets import catalogue, digits, images, mnist, own
 from companion.datasets.designs import DataSpec, Disease, Own, Separability, Shortcut
 from companion.datasets.mechanisms import degrade_images, degrade_text, inject
 from companion.datasets.sampling import SPLITS, patient_splits, scaled_sizes, shortcut_splits
@@ -20,7 +22,7 @@ class Draw:
     """`rows` holds the training rows, then validation, then test.
 
     Its columns are `split`, `row` (the position in the source), the label `y` and the attributes.
-    Real data adds `patient`, and `text` or `path` and `member`. Digits come as `pixels`,
+    Real data adds `patient`, and `text` or `path`, `member` and `grey_bits`. Digits come as `pixels`,
     and a reader's ready-made vectors as `features`.
     """
 
@@ -90,7 +92,15 @@ def _source(name: str, folder: Path, identity: str) -> pd.DataFrame:
         raise UserError(
             f"The copy of {name} in {folder} is not the one that this run names. Use the same files."
         )
+    if "path" in table:  # an image must look the same in every draw
+        table = table.assign(grey_bits=np.int8(images.grey_bits(table)))
     return table.assign(row=np.arange(len(table)))
+
+
+@cache
+def _say_once(message: str) -> None:
+    if not parent_process():  # the process that starts a sweep has drawn before its workers do
+        notice(message)
 
 
 def _real(spec: DataSpec, entry: catalogue.Dataset, folder: Path) -> Draw:
@@ -108,7 +118,15 @@ def _real(spec: DataSpec, entry: catalogue.Dataset, folder: Path) -> Draw:
             sizes=scaled_sizes(entry.sizes, design.size or entry.sizes[0]),
             rng=rng,
             words={role: entry.attributes[name] for name, role in roles.items()},
+            shrink=design.size is None,
         )
+        train, val, test = (int((rows["split"] == split).sum()) for split in SPLITS)
+        if design.size is None and train < entry.sizes[0]:
+            _say_once(
+                f"{entry.title} cannot fill its usual {entry.sizes[0]:,} training rows at the rates "
+                f"{design.aligned[0]:g} and {design.aligned[1]:g}, so it takes the most that fit: {train:,}, "
+                f"with {val:,} validation and {test:,} test rows."
+            )
     else:
         rows = source.rename(columns={design.attribute: "A"})
         if "split" not in rows:

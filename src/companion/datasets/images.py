@@ -3,25 +3,29 @@
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache
 from io import BytesIO
 from pathlib import Path
-from zipfile import ZipFile, ZipInfo
+from threading import Lock
+from typing import IO
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from companion.console import progress
-from companion.datasets.stored import THREADS, Stored, checksums, reading, stamp
+from companion.datasets.stored import THREADS, Stored, checksums, measured, reading, stamp
 from companion.errors import UserError
 from companion.files import atomic
-from companion.folders import cache_folder
+from companion.folders import cache_folder, writing_to_cache
 from companion.settings import digest
 
 LARGEST_SIDE = 2048
-IMAGES_IN_MEMORY = 64
+IMAGES_A_BATCH = 64
+#: The share of an image's lit pixels that its scale must hold. The rest may be burnt-in marks.
+HELD = 0.99
 #: Raise this when any file would decode to other pixels. It is in every key that rests on an image.
 DECODING = 2
 
@@ -31,14 +35,18 @@ class Pixels:
 
     `table` has a column `path`. Where that is a zip archive, its column `member` names the image inside.
     Each image is cached on its own, so every seed, design and table that needs it shares one copy.
+    Deep greys share one scale: that of `grey_bits`, or a column of that name if `table` is part of a larger.
     """
 
     def __init__(self, table: pd.DataFrame, size: int) -> None:
         if not 1 <= size <= LARGEST_SIDE:
             raise UserError(f"Cannot resize images to {size} pixels. Give a size from 1 to {LARGEST_SIDE}.")
-        self.size, files = int(size), _files(table)
-        self.folder, self.names = cache_folder() / "images" / str(self.size), _stamps(files)
-        self._fill({name: file for name, file in zip(self.names, files, strict=True) if self._lacks(name)})
+        self.size, files, stamped = int(size), _files(table), cache(stamp)
+        self.bits = int(table["grey_bits"].max()) if "grey_bits" in table else grey_bits(table)
+        self.folder = cache_folder() / "images" / str(self.size)
+        self.names = np.array([digest([DECODING, self.bits, stamped(f.path), f.member]) for f in files])
+        with writing_to_cache(self.folder):
+            self._fill({name: f for name, f in zip(self.names, files, strict=True) if self._lacks(name)})
 
     def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
         names = self.names[rows]
@@ -56,34 +64,43 @@ class Pixels:
     def _fill(self, missing: dict[str, Stored]) -> None:
         if not missing:
             return
-        self.folder.mkdir(parents=True, exist_ok=True)
-        needed, free = len(missing) * 3 * self.size**2, shutil.disk_usage(self.folder).free
+        needed, free = len(missing) * 3 * self.size**2, shutil.disk_usage(cache_folder()).free
         if needed > free:
             raise UserError(
                 f"The decoded images need {needed / 1e9:.1f} GB, and {cache_folder()} has "
                 f"{free / 1e9:.1f} free. Point COMPANION_CACHE at a larger disk."
             )
 
-        def save(name: str, encoded: bytes) -> None:
-            decoded = _decode(missing[name], encoded, self.size)
-            with atomic(self._path(name)) as partial:
-                partial.write_bytes(decoded)
+        def save(name: str) -> None:
+            if self._lacks(name):
+                with opened(missing[name]) as stream:
+                    decoded = _decode(missing[name], stream, self.size, self.bits)
+                with atomic(self._path(name)) as partial:
+                    partial.write_bytes(decoded)
 
-        batches = np.array_split(list(missing), -(-len(missing) // IMAGES_IN_MEMORY))
+        batches = np.array_split(list(missing), -(-len(missing) // IMAGES_A_BATCH))
         with (
-            _archives() as archive,
+            _opener() as opened,
             ThreadPoolExecutor(THREADS) as pool,
             progress("Decoding images", len(missing)) as advance,
         ):
             for index in np.random.default_rng().permutation(len(batches)):  # so that workers share the job
-                names = list(filter(self._lacks, batches[index]))
-                list(pool.map(save, names, (_encoded(missing[name], archive) for name in names)))
-                advance(len(batches[index]))
+                advance(len(list(pool.map(save, batches[index]))))
 
 
-def _stamps(files: list[Stored]) -> np.ndarray:
-    stamped = cache(stamp)
-    return np.array([digest([stamped(file.path), file.member]) for file in files])
+def grey_bits(table: pd.DataFrame) -> int:
+    """The bits that the table's 16-bit greys fill: X-rays often fill only 10 or 12. With none, it is 8."""
+
+    def bits(file: Stored) -> int:
+        with opened(file) as stream, suppress(UnidentifiedImageError, Image.DecompressionBombError):
+            if (image := Image.open(stream)).mode.startswith("I;16"):
+                deep = np.asarray(image)
+                top = np.quantile(deep[deep > 0], HELD, method="lower") if deep.any() else 0
+                return max(8, (int(top).bit_length() + 1) // 2 * 2)
+        return 8
+
+    with _opener() as opened:
+        return max(measured(sorted(set(_files(table))), bits, f"grey-bits-{DECODING}"))
 
 
 def signature(table: pd.DataFrame) -> str:
@@ -105,49 +122,45 @@ def _files(table: pd.DataFrame) -> list[Stored]:
 
 
 @contextmanager
-def _archives() -> Iterator[Callable[[str], ZipFile]]:
-    """Yield a function that opens each archive once, since reading its directory is the slow part."""
+def _opener() -> Iterator[Callable[[Stored], AbstractContextManager[IO[bytes]]]]:
+    """Yield a function that opens a file. It opens each archive once, as reading its directory is slow."""
     with ExitStack() as stack:
+        archive, one_at_a_time = cache(lambda path: stack.enter_context(ZipFile(path))), Lock()
 
-        @cache
-        def archive(path: str) -> ZipFile:
-            with reading(path):
-                return stack.enter_context(ZipFile(path))
+        @contextmanager
+        def opened(file: Stored) -> Iterator[IO[bytes]]:
+            with reading(file):
+                try:
+                    with one_at_a_time:
+                        packed = archive(file.path).open(file.member) if file.member else None
+                except KeyError:
+                    raise file.unlisted() from None
+                with packed or Path(file.path).open("rb") as stream:
+                    yield stream
 
-        yield archive
+        yield opened
 
 
-def _member(archive: ZipFile, file: Stored) -> ZipInfo:
+def _decode(file: Stored, stream: IO[bytes], size: int, bits: int) -> bytes:
+    encoded = stream.read()  # to the end, where an archive checks it
     try:
-        return archive.getinfo(file.member)
-    except KeyError:
-        raise UserError(f"There is no {file}. Correct the table's column 'member'.") from None
-
-
-def _encoded(file: Stored, archive: Callable[[str], ZipFile]) -> bytes:
-    with reading(file):
-        if not file.member:
-            return Path(file.path).read_bytes()
-        return archive(file.path).read(_member(archive(file.path), file))
-
-
-def _decode(file: Stored, encoded: bytes, size: int) -> bytes:
-    with reading(file):
-        try:
-            image: Image.Image = Image.open(BytesIO(encoded))
-        except UnidentifiedImageError:
-            raise ValueError("it is not an image") from None
-        except Image.DecompressionBombError:
-            raise UserError(f"{file} has too many pixels to decode safely. Shrink it first.") from None
-        image.draft(None, (size, size))  # a JPEG can be decoded at a fraction of its size
-        ImageOps.exif_transpose(image, in_place=True)
-        # Converting deep greys straight to RGB would clip nearly all of them to white.
-        if image.mode.startswith("I;16"):
-            deep = np.asarray(image)
-            bits = max(8, (int(deep.max()).bit_length() + 1) // 2 * 2)  # X-rays often fill only 10 or 12
-            image = Image.fromarray((deep >> (bits - 8)).astype(np.uint8))
-        elif image.mode in ("I", "F"):
-            raise UserError(f"{file} has 32-bit pixels, whose range is unknown. Save it with 8 or 16 bits.")
-        if image.mode != "L":
-            image = image.convert("RGB")
-        return image.resize((size, size), Image.Resampling.BILINEAR).convert("RGB").tobytes()
+        image: Image.Image = Image.open(BytesIO(encoded))
+    except UnidentifiedImageError:
+        if encoded[128:132] == b"DICM" or file.name.lower().endswith((".dcm", ".dicom")):
+            raise UserError(
+                f"{file} is a DICOM file, which needs converting. Save its pixels as an 8- or 16-bit PNG, "
+                "with DCMTK or pydicom for example."
+            ) from None
+        raise ValueError("it is not an image") from None
+    except Image.DecompressionBombError:
+        raise UserError(f"{file} has too many pixels to decode safely. Shrink it first.") from None
+    image.draft(None, (size, size))  # a JPEG can be decoded at a fraction of its size
+    ImageOps.exif_transpose(image, in_place=True)
+    # Converting deep greys straight to RGB would clip nearly all of them to white.
+    if image.mode.startswith("I;16"):
+        image = Image.fromarray(np.minimum(np.asarray(image) >> (bits - 8), 255).astype(np.uint8))
+    elif image.mode in ("I", "F"):
+        raise UserError(f"{file} has 32-bit pixels, whose range is unknown. Save it with 8 or 16 bits.")
+    if image.mode != "L":
+        image = image.convert("RGB")
+    return image.resize((size, size), Image.Resampling.BILINEAR).convert("RGB").tobytes()

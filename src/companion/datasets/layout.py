@@ -31,7 +31,7 @@ class Layout:
     """The files that a publisher distributes."""
 
     #: Everything in the data folder whose name starts with this, in any letter case, is searched. So is
-    #: the whole folder, if its own name does.
+    #: the whole folder, if its own name does, and such a project in a `wget` mirror of PhysioNet.
     prefix: str
     #: For each role, the names that its table may have, best first. Each may also end in ".gz".
     tables: dict[str, tuple[str, ...]]
@@ -69,7 +69,8 @@ class Layout:
         images: dict[str, Stored] = {}
         others = []
         named = folder.name.lower().startswith(self.prefix)
-        for top in sorted(folder.absolute().glob("[!.]*")):
+        mirror = folder / "files" if folder.name == "physionet.org" else folder / "physionet.org" / "files"
+        for top in sorted(path.absolute() for place in (folder, mirror) for path in place.glob("[!.]*")):
             for file in walk(str(top)) if named or top.name.lower().startswith(self.prefix) else ():
                 if not (match := image and image.search(f"/{file.name}")):
                     others.append(file)

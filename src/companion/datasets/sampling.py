@@ -10,6 +10,8 @@ from companion.theory.cells import CELLS, biased, cell_of, unbiased
 
 SPLITS = ("train", "val", "test")
 UNUSED = -1
+#: No size shrinks to fewer training rows than a reader may ask for.
+FEWEST_UNASKED = 64
 
 
 def shortcut_splits(
@@ -19,12 +21,14 @@ def shortcut_splits(
     sizes: Sequence[int],
     rng: np.random.Generator,
     words: Mapping[str, Sequence[str]] | None = None,
+    shrink: bool = False,
 ) -> pd.DataFrame:
     """Rows of `table` with a column `split`: biased training and validation sets, and a uniform test set.
 
     `table` has the columns `y`, `A`, `S` and `patient`; rows whose A or S is unknown are left out.
     Whether `sizes` can be filled does not depend on `rng`. If they cannot, the error names the short cell,
     with `words` for the values 0 and 1 of y, A and S where given, and the largest sizes that can.
+    With `shrink`, those largest sizes are taken.
     """
     if len(sizes) != len(SPLITS) or min(sizes) < 1:
         raise UserError(f"Sizes are the training, validation and test rows; got {list(sizes)}. Give three.")
@@ -43,7 +47,11 @@ def shortcut_splits(
     steady = order[np.lexsort(held[order].T)][np.random.default_rng(0).permutation(patients)]
     home, short = _deal(held, steady, wanted)
     if short is not None:
-        raise _too_few(held, steady, short, aligned, sizes, words or {})
+        largest = _largest(held, steady, aligned, sizes)
+        if not (shrink and largest and largest[0] >= FEWEST_UNASKED):
+            raise _too_few(held, short, wanted, largest, words or {})
+        wanted = _quotas(aligned, largest)
+        home, _ = _deal(held, steady, wanted)
     freer, short = _deal(held, order, wanted)
     split = (freer if short is None else home)[patient]
 
@@ -123,14 +131,10 @@ def _deal(held: np.ndarray, order: np.ndarray, wanted: np.ndarray) -> tuple[np.n
     return home, None
 
 
-def _too_few(
-    held: np.ndarray,
-    order: np.ndarray,
-    short: int,
-    aligned: Sequence[float],
-    sizes: Sequence[int],
-    words: Mapping[str, Sequence[str]],
-) -> UserError:
+def _largest(
+    held: np.ndarray, order: np.ndarray, aligned: Sequence[float], sizes: Sequence[int]
+) -> tuple[int, int, int] | None:
+    """The largest sizes that fit, in the proportions of `sizes`, unless they leave a test cell empty."""
     fits, fails = 0, sizes[0]
     while fails - fits > 1:
         middle = (fits + fails) // 2
@@ -138,16 +142,26 @@ def _too_few(
             fits = middle
         else:
             fails = middle
+    largest = scaled_sizes(sizes, fits)
+    return largest if fits and largest[2] >= len(CELLS) else None
+
+
+def _too_few(
+    held: np.ndarray,
+    short: int,
+    wanted: np.ndarray,
+    largest: tuple[int, int, int] | None,
+    words: Mapping[str, Sequence[str]],
+) -> UserError:
     cell = ", ".join(
         f"{name.upper()} = {value}" + (f" ({words[name][value]})" if name in words else "")
         for name, value in CELLS.iloc[short].items()
     )
-    have, need = held[:, short].sum(), _quotas(aligned, sizes)[:, short].sum()
+    have, need = held[:, short].sum(), wanted[:, short].sum()
     reason = "" if have < need else ", but no patient may be in two splits"
-    train, val, test = scaled_sizes(sizes, fits)
     fix = (
-        f"The largest training size possible is {train}, with {val} validation and {test} test rows."
-        if fits and test >= len(CELLS)
+        "The largest training size possible is {}, with {} validation and {} test rows.".format(*largest)
+        if largest
         else "No size can fill every cell: collect more such rows, or choose other attributes."
     )
     return UserError(f"The cell {cell} is short: it has {have} rows and {need} are needed{reason}. {fix}")

@@ -59,6 +59,9 @@ class Stored(NamedTuple):
     def gzipped(self) -> bool:
         return self.name.lower().endswith(".gz")
 
+    def unlisted(self) -> UserError:
+        return UserError(f"There is no {self}. Correct the table's column 'member'.")
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """Yield the unpacked bytes as a stream. An error in the block names this file."""
@@ -126,7 +129,7 @@ def checksums(files: Sequence[Stored]) -> list[tuple[int, int]]:
     members = cache(lambda path: _members(path, stamp(path)))
     for file in files:
         if file.member and file.member not in members(file.path):
-            raise UserError(f"There is no {file}. Correct the table's column 'member'.")
+            raise file.unlisted()
     loose = iter(measured([file for file in files if not file.member], Stored.checksum, "checksums"))
     return [members(file.path)[file.member] if file.member else tuple(next(loose)) for file in files]
 
