@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from companion.advice.cohort import names, one_name
 from companion.advice.findings import findings
 from companion.advice.trial import READING, plan_trial
 from companion.console import notice
@@ -22,8 +23,8 @@ from companion.tables.reading import Table
 def sweep(
     dataset: Table = "mnist",
     *,
-    methods: Sequence[str] | None = None,
-    groupings: Sequence[str] | None = None,
+    methods: str | Sequence[str] | None = None,
+    groupings: str | Sequence[str] | None = None,
     seeds: int | Iterable[int] = 3,
     aligned: Sequence[float] | None = None,
     size: int | None = None,
@@ -49,10 +50,12 @@ def sweep(
     **On your own table**, give a DataFrame or a path as `dataset`, with `label`, `attributes` and one of:
     `features` (columns, in whose names `*` is anything), `embeddings` (an array or a `.npy` file), `images`
     (a column of paths, from `image_folder` or beside the table) or `text` (a column). `patient`, `positive`,
-    `bins`, `missing`, `target` and `sheet` are as in `advise`. A column `split` may say train, val or test.
+    `bins`, `missing`, `unknown`, `blank_is_negative`, `cut`, `target` and `sheet` are as in `advise`.
+    A column `split` may say train, val or test.
     ERM and the `top` groupings (3) are trained, and each row of the result is an estimate on the test rows,
     with its paired `difference` from ERM. Its `attrs` hold `verdict`, `summary` and `notes`.
     """
+    methods, groupings = (None if given is None else names(given) for given in (methods, groupings))
     if settings.keys() & {*READING, "target", "top"} or not isinstance(dataset, str):
         for_data_sets: dict[str, Any] = {
             "groupings": groupings,
@@ -66,6 +69,9 @@ def sweep(
                 raise UserError(f"{name} is for the book's data sets, not for your own table. Leave it out.")
         if settings.get("label") is None:
             raise UserError("A sweep on your own table needs a label. Name its column.")
+        for role in ("label", "patient", "split", "images", "text"):
+            if settings.get(role) is not None:
+                settings[role] = one_name(settings[role], role)
         trial = plan_trial(dataset, methods=methods, seeds=seeds, **settings)
         if dry_run:
             return _forecast(trial.specs, workers, store=store)
@@ -93,7 +99,13 @@ def _forecast(specs: list[RunSpec], workers: int | None, **where: Any) -> pd.Dat
     found = known(specs, **where)
     missing = [spec for spec in specs if spec.key not in found]
     return pd.DataFrame(
-        [{"runs": len(specs), "missing": len(missing), "seconds": round(forecast(missing, workers))}]
+        [
+            {
+                "runs": len(specs),
+                "missing": len(missing),
+                "seconds": round(sum(forecast(missing, workers=workers).values())),
+            }
+        ]
     )
 
 

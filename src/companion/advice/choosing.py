@@ -1,14 +1,19 @@
 """Which of the measured groupings to recommend, and why not the others."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from companion.advice.cohort import Cohort
 from companion.advice.counts import Candidate
+from companion.advice.spellings import MISSING_LEVEL
 
 #: A grouping is costly if it keeps less of the effective sample, or cannot reach more of the target.
 MIN_EFFECTIVE = 0.1
 MAX_UNREACHABLE = 0.05
+#: A level is small if it has under this share of the rows that the average level has.
+SMALL = 0.25
 STATUSES = (
     "recommended",
     "helps",
@@ -24,8 +29,7 @@ def statuses(
     table: pd.DataFrame, cohort: Cohort, candidates: list[Candidate], enough: float, least: float
 ) -> pd.Series:
     """Recommend the fewest columns with the share `enough` of the best net gain, if that exceeds `least`."""
-    gain = table["removed"] + table["beyond_reach"]
-    clear = gain > table["noise_floor"]
+    gain, clear = table["removed"] + table["beyond_reach"], table["clear"]
     useful = clear & table["earned"] & (table["net"] > least)
     columns = pd.Series([set(candidate.columns(cohort)) for candidate in candidates])
     has_simpler = columns.map(lambda own: any(other < own for other in columns[useful]))
@@ -42,3 +46,14 @@ def statuses(
         finalists = net.index[net >= enough * net.max()]
         status[min(finalists, key=lambda at: (len(columns[at]), -net[at]))] = "recommended"
     return status
+
+
+def small_groups(cohort: Cohort) -> list[dict[str, Any]]:
+    """The `attribute`, `group` and `rows` of each level with far fewer rows than the rest, smallest first."""
+    found: list[dict[str, Any]] = [
+        {"attribute": name, "group": level, "rows": rows}
+        for name, column in cohort.attributes.items()
+        for level, rows in zip(column.levels, np.bincount(column.codes).tolist(), strict=True)
+        if rows < SMALL * len(cohort) / len(column.levels) and level != MISSING_LEVEL
+    ]
+    return sorted(found, key=lambda group: group["rows"])

@@ -1,19 +1,27 @@
 """A user's table made ready for counting: a label, attributes and patients, with no value missing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from companion.advice.columns import DOUBTFUL_LEVELS, MISSING_LEVEL, NEVER_LEVELS, Bins, Column, to_column
-from companion.errors import UserError, unknown
+from companion.advice.columns import Bins, Column, to_column, without
+from companion.advice.labels import merge_classes, to_classes
+from companion.advice.searching import search
+from companion.advice.spellings import MISSING_LEVEL, level_keys, patient_codes
+from companion.advice.splits import find_split, split_names
+from companion.errors import UserError
+from companion.errors import unknown as unknown_name
 from companion.streams import stream
-from companion.tables.numbers import as_numbers, as_text
+from companion.tables.numbers import as_numbers
 from companion.tables.reading import Table, read_table
 
 MAX_ATTRIBUTES = 40
 MIN_PATIENTS = 10
+#: Codes that mean "no value": by column, or for the label and every attribute (as is the key "*").
+Unknown = Mapping[str, Any] | Sequence[object]
 
 
 @dataclass(frozen=True)
@@ -40,16 +48,31 @@ class Cohort:
         codes = {name: column.find_all(rows[name], source) for name, column in self.attributes.items()}
         return codes | {self.label.name: merged[self.classes.find_all(rows[self.label.name], source)]}
 
+    def searched(self, training: np.ndarray) -> "Cohort":
+        """All the rows, with default bins replaced where the marked rows show that they hide a shortcut."""
+        found = search(self, training)
+        outdated = {self.attributes[name].notes[0] for name in found}
+        notes = [note for note in self.notes if note not in outdated]
+        notes += [note for column in found.values() for note in column.notes]
+        return replace(self, attributes=self.attributes | found, notes=tuple(notes))
+
     def bundles(self, most: int, seed: int) -> np.ndarray:
         """A bundle for each row: its patient (or itself), with these dealt at random into `most` at most."""
         units = np.arange(len(self)) if self.patients is None else self.patients
         return (stream(seed, "bundles").permutation(units.max() + 1) % most)[units]
 
 
-def names(given: str | Sequence[object] | None) -> list[str]:
+def names(given: Any) -> list[str]:
     """One name or several, as a list without repeats."""
     several = [] if given is None else given if pd.api.types.is_list_like(given) else [given]
     return list(dict.fromkeys(map(str, several)))
+
+
+def one_name(given: object, role: str) -> str:
+    """The name of a single column, which may come in a list."""
+    if len(found := names(given)) != 1:
+        raise UserError(f"The {role} is one column, but {len(found)} were named. Give one at a time.")
+    return found[0]
 
 
 def prepare(
@@ -64,16 +87,57 @@ def prepare(
     missing: str = "error",
     sheet: str | None = None,
     carry: Sequence[str] = (),
+    unknown: Unknown | None = None,
+    blank_is_negative: bool = False,
+    cut: float | None = None,
+    also: Callable[[str], bool] | None = None,
+    split: str | None = None,
+    training_only: bool = False,
 ) -> Cohort:
-    """Read and check a table. The options are those of `advise`; columns in `carry` are kept as read."""
-    attributes, bins = names(attributes), bins or {}
+    """Read and check a table. The options are those of `advise`.
+
+    Columns in `carry`, and those whose header passes `also`, are kept as read in `rows`.
+
+    Without `split`, no level depends on the label, as an audit needs. With it, every row is kept, and
+    numeric attributes are searched for tails and codes on the rows that the column `split` marks "train".
+    A caller that draws its own split calls `cohort.searched(training_rows)` instead, to the same effect.
+    Do neither under a target table, which is written for the bins that its author knew.
+
+    `training_only` leaves out all other rows before anything is checked, and searches nothing. They are
+    marked by `split`, or else by any column that `find_split` finds among those read.
+
+    `cohort.label.find` and each attribute's `find` code another table's values under the same options.
+    """
+    label, attributes, bins = one_name(label, "label"), names(attributes), bins or {}
+    patient = None if patient is None else one_name(patient, "patient")
+    split = None if split is None else one_name(split, "split")
     _check_options(label, attributes, bins, missing)
-    wanted = [name for name in (label, *attributes, patient, score, *carry) if name is not None]
-    rows = read_table(table, wanted, sheet=sheet)
-    classes = to_column(rows[label], is_label=True)
-    columns = [to_column(rows[name], bins=bins.get(name)) for name in attributes]
-    patients = _patient_codes(rows[patient]) if patient else None
-    scores = as_numbers(rows[score], required=True) if score else None
+    if cut is not None and (positive is not None or not np.isfinite(cut)):
+        raise UserError("--cut takes a number, from which the label is positive. Give it without --positive.")
+    if blank_is_negative and "0" in level_keys(names(positive), is_label=True):
+        raise UserError("--blank-is-negative reads a blank as 0 or no, so --positive cannot name that class.")
+    codes = _unknown_codes(unknown, [label, *attributes], [*names(patient), *names(score)])
+    wanted = [name for name in (label, *attributes, patient, score, split, *carry) if name is not None]
+    rows, notes = read_table(table, wanted, sheet=sheet, also=also), []
+    if training_only and (marks := split or find_split(rows, [label, *attributes])):
+        training = split_names(rows[marks]) == "train"
+        if not training.any():
+            raise UserError(f"Column {marks!r} marks no row as train. Give the training rows.")
+        notes.append(
+            f"Only the {training.sum():,} of {len(rows):,} rows that {marks!r} marks for training were used. "
+            "--all-rows would pool them with the rest."
+        )
+        rows = rows[training]
+    classes = to_classes(
+        rows[label],
+        unknown=codes[label],
+        blank_is_negative=blank_is_negative,
+        cut=cut,
+        merged=positive is not None,
+    )
+    columns = [to_column(rows[name], bins=bins.get(name), unknown=codes[name]) for name in attributes]
+    patients = patient_codes(without(rows[patient], codes[patient])) if patient else None
+    scores = as_numbers(without(rows[score], codes[score]), required=True) if score else None
 
     essential = {label: classes.codes < 0}
     if score and scores is not None:
@@ -83,8 +147,10 @@ def prepare(
     absent = essential | {column.name: column.codes < 0 for column in columns}
     counts = {name: int(mask.sum()) for name, mask in absent.items() if mask.any()}
     kept = ~np.any(list((essential if missing == "keep" else absent).values()), axis=0)
-    notes = [note for column in (classes, *columns) for note in column.notes]
-    notes += _missing_notes(counts, missing, kept, has_level=not set(counts) <= set(essential))
+    notes += [note for column in (classes, *columns) for note in column.notes]
+    notes += _missing_notes(
+        counts, missing, pd.Series(kept, rows.index), has_level=not set(counts) <= set(essential)
+    )
 
     classes = classes.keep(kept)
     if len(classes.levels) < 2:
@@ -97,16 +163,20 @@ def prepare(
                 f"Column {patient!r} names {patients.max() + 1} patients, and intervals need at least "
                 f"{MIN_PATIENTS}. Give a site or device to --attributes instead."
             )
-    return Cohort(
+    merged = replace(classes, notes=()) if positive is None else merge_classes(classes, names(positive))
+    cohort = Cohort(
         rows=rows[kept],
-        label=classes if positive is None else _merge_classes(classes, names(positive)),
+        label=merged,
         attributes={column.name: column.keep(kept) for column in columns},
         classes=classes,
         patients=patients,
         scores=None if scores is None else scores[kept],
         missing=counts,
-        notes=tuple(notes),
+        notes=(*notes, *merged.notes),
     )
+    if split is None or training_only:
+        return cohort
+    return cohort.searched(split_names(cohort.rows[split]) == "train")
 
 
 def _check_options(label: str, attributes: list[str], bins: Mapping[str, Bins], missing: str) -> None:
@@ -115,35 +185,31 @@ def _check_options(label: str, attributes: list[str], bins: Mapping[str, Bins], 
     if label in attributes:
         raise UserError(f"{label!r} is both the label and an attribute. Take it out of --attributes.")
     if missing not in (ways := ("error", "drop", "keep")):
-        raise unknown("way to treat missing values", missing, ways)
+        raise unknown_name("way to treat missing values", missing, ways)
     for name in bins:
         if name not in attributes:
-            raise unknown("attribute to bin", name, attributes)
+            raise unknown_name("attribute to bin", name, attributes)
 
 
-def _patient_codes(values: pd.Series) -> np.ndarray:
-    text = as_text(values).str.lower()
-    return pd.factorize(text.mask(text.isin(NEVER_LEVELS | DOUBTFUL_LEVELS | {"none"})), sort=True)[0]
+def _unknown_codes(unknown: Unknown | None, levelled: list[str], others: list[str]) -> dict[str, list[str]]:
+    """Each column's codes. Those given for all columns are not looked for among ids and scores."""
+    given = unknown if isinstance(unknown, Mapping) else {"*": unknown}
+    for name in given:
+        if name not in ("*", *levelled, *others):
+            raise unknown_name("column in --unknown", str(name), [*levelled, *others])
+    shared = dict.fromkeys(others, ()) | dict.fromkeys(levelled, given.get("*"))
+    return {name: names(given.get(name)) + names(codes) for name, codes in shared.items()}
 
 
-def _missing_notes(counts: dict[str, int], missing: str, kept: np.ndarray, has_level: bool) -> list[str]:
+def _missing_notes(counts: dict[str, int], missing: str, kept: pd.Series, has_level: bool) -> list[str]:
     if not counts:
         return []
     found = "Values are missing: " + ", ".join(f"{count:,} in {name!r}" for name, count in counts.items())
     if missing == "error":
         keep = f", or --missing keep to make {MISSING_LEVEL} a level of an attribute" if has_level else ""
         raise UserError(
-            f"{found}, first in data row {kept.argmin() + 1:,} of {len(kept):,}. "
+            f"{found}, first in data row {kept.index[kept.argmin()] + 1:,}. "
             f"Fill them in, or give --missing drop to leave those rows out{keep}."
         )
     level = f" Attributes have the level {MISSING_LEVEL} there." if missing == "keep" and has_level else ""
     return [f"{found}.{level} {(~kept).sum():,} of {len(kept):,} rows were left out."]
-
-
-def _merge_classes(classes: Column, positive: list[str]) -> Column:
-    chosen = sorted(set(classes.find_all(pd.Series(positive), "--positive").tolist())) if positive else []
-    if not 0 < len(chosen) < len(classes.levels):
-        raise UserError(f"--positive must name some but not all of: {', '.join(classes.levels)}.")
-    name = " or ".join(classes.levels[code] for code in chosen)
-    other = classes.levels[1 - chosen[0]] if len(classes.levels) == 2 else "any other class"
-    return replace(classes, codes=np.isin(classes.codes, chosen).astype(np.int8), levels=(other, name))

@@ -37,7 +37,7 @@ def earns_place(
         of_class, of_level = ratio(total(table, axis), stratum), ratio(total(table, label), stratum)
         expected = stratum * of_class * of_level
         freedom = ((total(of_class > 0, label) - 1) * (total(of_level > 0, axis) - 1))[stratum > 0].sum()
-        small_strata = ratio(stratum - 1, stratum)
+        small_strata = ratio(np.maximum(stratum - 1, 0), stratum)
     else:
         matters = total(wanted, axis) > 0
         of_level = np.where(matters, ratio(wanted, total(wanted, axis)), ratio(table, total(table, axis)))
@@ -58,7 +58,10 @@ def earns_place(
     residuals = bundles - total(bundles, axis) * of_level
     if wanted is None:
         residuals -= total(residuals, label) * of_class
-    scaled = ratio(residuals, np.sqrt(expected)).reshape(len(bundles), -1)
+    # Each cell is scaled by its own variance, or a rare one that a single patient fills would set the scale.
+    variances = np.maximum(expected, (residuals**2).sum(axis=0))
+    scaled = ratio(residuals, np.sqrt(variances)).reshape(len(bundles), -1)
     gram = scaled @ scaled.T
     scale = (gram**2).sum() / gram.trace()
+    pearson = (small_strata * ratio((table - expected) ** 2, variances)).sum()
     return bool(chdtrc(gram.trace() / scale, pearson / scale) < risk)

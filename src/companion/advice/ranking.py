@@ -4,20 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from math import comb, prod
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from scipy.special import entr
 
 from companion.advice import wording
-from companion.advice.choosing import MAX_UNREACHABLE, STATUSES, statuses
-from companion.advice.cohort import Cohort, names, prepare
+from companion.advice.choosing import MAX_UNREACHABLE, STATUSES, small_groups, statuses
+from companion.advice.cohort import Cohort, Unknown, names, prepare
 from companion.advice.columns import Bins
-from companion.advice.counts import Candidate, Counter
+from companion.advice.counts import Candidate, Counter, Counts
 from companion.advice.evidence import earns_place, moulton_factor
 from companion.advice.gains import measure
-from companion.advice.targets import Target, read_target, target_shares, whole_divergence
+from companion.advice.splits import worth_reading
+from companion.advice.targets import Target, keeping_classes, read_target, target_shares, whole_divergence
 from companion.errors import UserError
 from companion.tables.reading import Table
 
@@ -61,6 +62,7 @@ class Advice:
             "rows": len(self.cohort),
             "patients": None if self.cohort.patients is None else int(self.cohort.patients.max() + 1),
             "missing": self.cohort.missing,
+            "small_groups": small_groups(self.cohort),
             "notes": [*self.cohort.notes, *wording.caveats(self)],
         }
 
@@ -77,6 +79,10 @@ def advise(
     missing: str = "error",
     max_order: int | None = None,
     sheet: str | None = None,
+    split: str | Literal[False] | None = None,
+    unknown: Unknown | None = None,
+    blank_is_negative: bool = False,
+    cut: float | None = None,
 ) -> pd.DataFrame:
     """Rank groupings of training metadata by the divergence from the target that reweighting removes.
 
@@ -85,25 +91,31 @@ def advise(
         label: The column that the model will predict. It may have several classes.
         attributes: The columns that the model should not lean on.
         patient: The column whose rows are not independent. Intervals and tests are clustered by it.
-        positive: Classes to merge into one, against all the others.
+        positive: Classes to merge into one, against all the others. A label that lists findings, such as
+            `Effusion|Mass`, is positive if any of them is.
         target: A table of the label, the attributes and `share`. By default the target is the training
             data with the label made independent of the attributes.
         bins: For a numeric attribute, a number of bins, the cut points, or 0 to keep its values.
+            By default it is cut into quarters, which are then searched for tails and codes.
         missing: Whether a missing value is an `"error"`, a row to `"drop"` or a level to `"keep"`.
         max_order: The most attributes in one grouping. By default 3, or 2 with over 12 attributes.
         sheet: The sheet of a workbook, if several have these columns.
+        split: The column that says train, val or test. Only the training rows are used. By default, any
+            column that plainly does so; `False` pools all the rows.
+        unknown: Codes that mean "no value": a list for the label and every attribute, or a list by column.
+        blank_is_negative: Whether an empty label means no, and not a missing value.
+        cut: The value from which a numeric label, such as a share of raters, is positive.
 
     Returns:
         One row a grouping, best first. Its `attrs` hold `verdict`, `recommended`, `advice`,
-        `assumption`, `divergence` and `notes`.
+        `assumption`, `divergence`, `small_groups` and `notes`.
 
     >>> rows = pd.DataFrame({"ill": [0, 1] * 200, "drain": [0, 1] * 175 + [1, 0] * 25})
     >>> ranking = advise(rows, label="ill", attributes=["drain"])
     >>> ranking.attrs["verdict"], ranking.attrs["recommended"], round(float(ranking["removed"][0]), 3)
     ('mitigate', ['drain'], 0.413)
     """
-    check_order(len(names(attributes)), max_order)
-    cohort = prepare(
+    advice = advice_on(
         table,
         label=label,
         attributes=attributes,
@@ -112,10 +124,39 @@ def advise(
         bins=bins,
         missing=missing,
         sheet=sheet,
+        target=target,
+        max_order=max_order,
+        split=split,
+        unknown=unknown,
+        blank_is_negative=blank_is_negative,
+        cut=cut,
     )
-    advice = rank(cohort, target=target, max_order=max_order)
     advice.groupings.attrs = advice.summary()
     return advice.groupings
+
+
+def advice_on(
+    table: Table,
+    *,
+    attributes: str | Sequence[str],
+    target: Table | None = None,
+    max_order: int | None = None,
+    split: str | Literal[False] | None = None,
+    **options: Any,
+) -> Advice:
+    """Read a table's training rows, settle their levels and rank them. Other options go to `prepare`."""
+    check_order(len(names(attributes)), max_order)
+    cohort = prepare(
+        table,
+        attributes=attributes,
+        split=split or None,
+        training_only=split is not False,
+        also=worth_reading(table) if split is None else None,
+        **options,
+    )
+    if target is None:
+        cohort = cohort.searched(np.ones(len(cohort), dtype=bool))
+    return rank(cohort, target=target, max_order=max_order)
 
 
 def check_order(attributes: int, max_order: int | None) -> int:
@@ -163,37 +204,47 @@ def rank(
         remaining = (divergence - table[f"{kind}removed"]).round(12).clip(lower=0) + 0.0
         table.insert(table.columns.get_loc(f"{kind}high") + 1, f"{kind}remaining", remaining)
     table.insert(3, "status", table.pop("status"))
-    shown = table.drop(columns=["place", "net", "earned", "bias", "beyond_reach"]).reset_index(drop=True)
+    shown = table.drop(columns=["place", "net", "clear", "earned", "bias", "beyond_reach"]).reset_index(
+        drop=True
+    )
     return Advice(cohort, goal, shown, [candidates[at] for at in table.index], divergence, skipped)
 
 
 def _measure_all(cohort: Cohort, target: Target | None, candidates: list[Candidate]) -> pd.DataFrame:
     count = Counter(cohort)
-    inflation = {name: count(Candidate((name,), False)).design_effect() for name in cohort.attributes}
-    inflation[label := cohort.label.name] = count(Candidate(())).design_effect()
+    inflation = {name: count.design_effect(name) for name in cohort.attributes}
+    inflation[label := cohort.label.name] = count.design_effect()
     if target is None:
         inflation = {
             n: moulton_factor(inflation[label], own, count.patient_size) for n, own in inflation.items()
         }
     risk = RISK / len(candidates)
+
+    def measured_on(counts: Counts, candidate: Candidate, inflation: float) -> dict[str, float]:
+        wanted = keeping_classes(counts.table, target_shares(target, cohort, candidate, counts.table))
+        return measure(counts, wanted, fixed_target=target is not None, inflation=inflation, risk=risk)
+
     rows = []
     for candidate in candidates:
-        counts = count(candidate)
-        wanted = target_shares(target, cohort, candidate, counts.table)
+        counts, evidence = count.with_evidence(candidate)
+        wanted = target_shares(target, cohort, candidate, counts.table) if target else None
         tested = list(enumerate((label, *candidate.attributes)))[
             0 if target and candidate.with_label else 1 :
         ]
         earned = all(
-            earns_place(counts, axis, wanted if target else None, inflation=inflation[name], risk=risk)
-            for axis, name in tested
+            earns_place(evidence, axis, wanted, inflation=inflation[name], risk=risk) for axis, name in tested
         )
         least = min((inflation[name] for _, name in tested), default=1.0)
+        measured = measured_on(counts, candidate, least)
+        tested_gain = measured if evidence is counts else measured_on(evidence, candidate, least)
         rows.append(
             {
                 "grouping": candidate.name(cohort),
                 "attributes": list(candidate.attributes),
                 "with_label": candidate.with_label,
-                **measure(counts, wanted, fixed_target=target is not None, inflation=least, risk=risk),
+                **measured,
+                "noise_floor": tested_gain["noise_floor"],
+                "clear": tested_gain["removed"] + tested_gain["beyond_reach"] > tested_gain["noise_floor"],
                 "earned": earned,
             }
         )

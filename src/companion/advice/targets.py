@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from companion.advice.cohort import Cohort
-from companion.advice.counts import Candidate, combinations_seen
+from companion.advice.counts import Candidate, combinations_seen, ratio
 from companion.errors import UserError
 from companion.tables.numbers import as_numbers
 from companion.tables.reading import Table, read_table
@@ -53,6 +53,17 @@ def target_shares(
         )
     groups = candidate.groups(cohort, target.codes)
     return np.bincount(groups, target.shares, minlength=prod(table.shape)).reshape(table.shape)
+
+
+def keeping_classes(table: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """`wanted`, with the groups that have rows scaled so that no class pays for its own empty groups.
+
+    >>> keeping_classes(np.array([[6, 0], [1, 3]]), np.array([[0.42, 0.18], [0.28, 0.12]])).round(3).tolist()
+    [[0.492, 0.18], [0.23, 0.098]]
+    """
+    reached, within = wanted * (table > 0), tuple(range(1, table.ndim))
+    scale = ratio(wanted.sum(axis=within, keepdims=True), reached.sum(axis=within, keepdims=True))
+    return np.where(table > 0, reached * scale * ratio(reached.sum(), (reached * scale).sum()), wanted)
 
 
 def whole_divergence(target: Target | None, cohort: Cohort) -> float:

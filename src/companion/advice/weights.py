@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from companion.advice.cohort import prepare
 from companion.advice.counts import Candidate, Counter
 from companion.advice.gains import optimal_weights
-from companion.advice.ranking import Advice, rank
-from companion.advice.targets import target_shares
+from companion.advice.ranking import Advice, advice_on
+from companion.advice.targets import keeping_classes, target_shares
 from companion.errors import UserError
 from companion.tables.numbers import as_text
 from companion.tables.reading import Table
@@ -20,8 +19,8 @@ def group_weights(advice: Advice, candidate: Candidate) -> np.ndarray:
     """For each row that was ranked, the optimal weight of its group under one grouping."""
     cohort = advice.cohort
     table = Counter(cohort)(candidate).table
-    by_group = optimal_weights(table, target_shares(advice.target, cohort, candidate, table))
-    return by_group.ravel()[candidate.groups(cohort)]
+    wanted = keeping_classes(table, target_shares(advice.target, cohort, candidate, table))
+    return optimal_weights(table, wanted).ravel()[candidate.groups(cohort)]
 
 
 def weights_of(advice: Advice, *, id: str) -> pd.DataFrame:
@@ -45,15 +44,14 @@ def row_weights(
     label: str,
     attributes: str | Sequence[str],
     id: str,
-    target: Table | None = None,
-    max_order: int | None = None,
     **options: Any,
 ) -> pd.DataFrame:
     """The weights of the grouping that `advise` recommends under the same options, keyed by the column `id`.
+
+    Every keyword of `advise` applies. Rows that it leaves out, such as test rows, get no weight.
 
     >>> rows = pd.DataFrame({"image": range(400), "ill": [0, 1] * 200, "drain": [0, 1] * 160 + [1, 0] * 40})
     >>> row_weights(rows, label="ill", attributes=["drain"], id="image")["weight"].round(3).unique().tolist()
     [0.625, 2.5]
     """
-    cohort = prepare(table, label=label, attributes=attributes, carry=[id], **options)
-    return weights_of(rank(cohort, target=target, max_order=max_order), id=id)
+    return weights_of(advice_on(table, label=label, attributes=attributes, carry=[id], **options), id=id)

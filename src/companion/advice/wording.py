@@ -5,12 +5,25 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from companion.advice.choosing import small_groups
 from companion.advice.counts import Candidate, Counter
 from companion.advice.gaps import FEW_ROWS
 from companion.advice.targets import target_shares
 
 if TYPE_CHECKING:
     from companion.advice.ranking import Advice
+
+NAMED_GROUPS = 3
+
+
+def decimals(low: float, high: float) -> int:
+    """Enough decimals for two digits of an interval's width, and to tell its ends from 0: from 3 to 6.
+
+    >>> decimals(0.51, 0.64), decimals(0.0004, 0.002), decimals(0, 0)
+    (3, 4, 3)
+    """
+    sizes = [size for size in (high - low, 10 * min(abs(low), abs(high))) if size > 1e-9]
+    return int(np.clip(1 - np.floor(np.log10(min(sizes, default=1))), 3, 6))
 
 
 def cells(advice: "Advice", candidate: Candidate) -> pd.DataFrame:
@@ -40,27 +53,42 @@ def assumption(advice: "Advice") -> str:
 def advice(advice: "Advice") -> str:
     best = advice.groupings.iloc[0]
     if advice.chosen is None:
+        reason = "No grouping removes more divergence than chance would in a table of this size."
         if (advice.groupings["status"] == "negligible").any():
-            return "Do not mitigate. No grouping removes enough divergence to be worth its weights."
-        return (
-            "Do not mitigate. No grouping removes more divergence than chance would in a table of this size."
-        )
+            reason = "No grouping removes enough divergence to be worth its weights."
+        if small := _small_groups(advice):
+            return f"No shortcut to mitigate, but not an all-clear. {small} {reason}"
+        return f"Do not mitigate. {reason}"
     if not advice.repairable:
         return (
             f"Mitigate on {best['grouping']}, but not with weights: {best['unreachable']:.0%} of the "
             "target lies in empty cells, so the divergence is infinite. Collect such rows, or merge levels."
         )
-    whole = f" of {advice.divergence:.3f}" if np.isfinite(advice.divergence) else ""
+    digits = f".{decimals(best['low'], best['high'])}f"
+    whole = f" of {advice.divergence:{digits}}" if np.isfinite(advice.divergence) else ""
     return (
-        f"Mitigate on {best['grouping']}. Optimal weights remove {best['removed']:.3f}{whole} nats of "
-        f"divergence (95% interval {best['low']:.3f} to {best['high']:.3f}), and leave an effective sample "
-        f"of {best['effective_rows']:,.0f} from {len(advice.cohort):,} rows."
+        f"Mitigate on {best['grouping']}. Optimal weights remove {best['removed']:{digits}}{whole} "
+        f"nats of divergence (95% interval {best['low']:{digits}} to {best['high']:{digits}}), and leave an "
+        f"effective sample of {best['effective_rows']:,.0f} from {len(advice.cohort):,} rows."
+    )
+
+
+def _small_groups(advice: "Advice") -> str:
+    if not (groups := small_groups(advice.cohort)):
+        return ""
+    sizes = [f"{group['attribute']} = {group['group']} has {group['rows']:,}" for group in groups]
+    more = f", and {rest:,} more are small" if (rest := len(sizes[NAMED_GROUPS:])) else ""
+    return (
+        f"Of {len(advice.cohort):,} rows, {', '.join(sizes[:NAMED_GROUPS])}{more}. A model may serve "
+        "a small group worse, and weights add no examples: collect more, and measure the group with "
+        "companion audit."
     )
 
 
 def caveats(advice: "Advice") -> list[str]:
     """What a reader should know before acting on the advice."""
     best, notes = advice.groupings.iloc[0], []
+    digits = f".{decimals(best['low'], best['high'])}f"
     if advice.chosen and best["smallest_cell"] < FEW_ROWS:
         groups = cells(advice, advice.chosen).query("rows < @FEW_ROWS and target_rows > 0")
         worst = groups.loc[(groups["target_rows"] / (groups["rows"] + 0.5)).idxmax()]
@@ -74,17 +102,19 @@ def caveats(advice: "Advice") -> list[str]:
         )
     if advice.chosen and best["equal_removed"] < best["removed"] / 2:
         notes.append(
-            f"Equal weights, as in plain resampling, would remove {best['equal_removed']:.3f} and not "
-            f"{best['removed']:.3f}: they also change how common each class and level is. Use --weights."
+            f"Equal weights, as in plain resampling, would remove {best['equal_removed']:z{digits}} and not "
+            f"{best['removed']:{digits}}: they also change how common each class and level is. Use --weights."
         )
     costly = advice.groupings.query("status == 'too costly' and removed > @best.removed")
     if len(costly):
         rival = costly.iloc[0]
         notes.append(
-            f"{rival['grouping']} would remove more ({rival['removed']:.3f}), but leaves an effective "
+            f"{rival['grouping']} would remove more ({rival['removed']:{digits}}), but leaves an effective "
             f"sample of {rival['effective_rows']:,.0f}, and {rival['unreachable']:.0%} of the target in "
             "empty cells."
         )
+    if advice.chosen and (small := _small_groups(advice)):
+        notes.append(small)
     if np.isinf(advice.divergence):
         notes.append(
             "The table of the label by all attributes at once has empty cells, so the whole divergence is "

@@ -9,7 +9,20 @@ import typer
 from typer import Option
 
 from companion.cli.destinations import check_destination, write
-from companion.cli.options import HTML, BinsOption, Patient, Positive, Report, Sheet, listed, parse_bins
+from companion.cli.options import (
+    HTML,
+    BinsOption,
+    BlankIsNegative,
+    Cut,
+    Patient,
+    Positive,
+    Report,
+    Sheet,
+    UnknownOption,
+    listed,
+    parse_bins,
+    parse_unknown,
+)
 from companion.cli.output import Format, FormatOption, emit, inert, print_table, to_csv
 from companion.console import notice
 from companion.errors import UserError
@@ -40,6 +53,14 @@ def advise(
     ] = None,
     bins: BinsOption = None,
     missing: Missing = "error",
+    unknown: UnknownOption = None,
+    blank_is_negative: BlankIsNegative = False,
+    cut: Cut = None,
+    split: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Use the rows that it marks train [default: any such column]."),
+    ] = None,
+    all_rows: Annotated[bool, Option("--all-rows", help="Pool the training rows with all others.")] = False,
     max_order: Annotated[
         int | None, Option(help="The most attributes in a grouping: 3, or 2 with over 12 attributes.")
     ] = None,
@@ -56,13 +77,14 @@ def advise(
     check_destination(report, HTML, [file, target])
     if (weights is None) != (id is None):
         raise UserError("--weights FILE and --id COLUMN go together: the weights are keyed by id. Give both.")
+    if split and all_rows:
+        raise UserError("--split keeps the training rows, and --all-rows keeps them all. Give one of them.")
 
-    from companion.advice import cohort, ranking
+    from companion.advice.ranking import advice_on
     from companion.advice.weights import weights_of
     from companion.reports import text
 
-    ranking.check_order(len(listed(attributes)), max_order)
-    rows = cohort.prepare(
+    advice = advice_on(
         file,
         label=label,
         attributes=listed(attributes),
@@ -70,10 +92,15 @@ def advise(
         positive=None if positive is None else listed(positive),
         bins=parse_bins(bins),
         missing=missing,
+        unknown=parse_unknown(unknown),
+        blank_is_negative=blank_is_negative,
+        cut=cut,
         sheet=sheet,
         carry=[id] if id else [],
+        split=False if all_rows else split,
+        target=target,
+        max_order=max_order,
     )
-    advice = ranking.rank(rows, target=target, max_order=max_order)
     if weights and id:
         _write_weights(weights_of(advice, id=id), weights)
     if report:
@@ -127,6 +154,9 @@ def audit(
     selected_on: Annotated[str, Option(help="Name the model's selection grouping.")] = "not stated",
     bins: BinsOption = None,
     missing: Missing = "error",
+    unknown: UnknownOption = None,
+    blank_is_negative: BlankIsNegative = False,
+    cut: Cut = None,
     resamples: Annotated[int, Option(help="Bootstrap resamples.")] = 1000,
     seed: Annotated[int, Option(help="Fixes the resamples.")] = 0,
     sheet: Sheet = None,
@@ -154,6 +184,9 @@ def audit(
         selected_on=selected_on,
         bins=parse_bins(bins),
         missing=missing,
+        unknown=parse_unknown(unknown),
+        blank_is_negative=blank_is_negative,
+        cut=cut,
         resamples=resamples,
         seed=seed,
         sheet=sheet,

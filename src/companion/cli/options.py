@@ -22,6 +22,14 @@ BinsOption = Annotated[
         "--bins", metavar="NAME=SPEC", help="age=3 for thirds, age=40,60 or age=65, for cuts, age=0 for none."
     ),
 ]
+UnknownOption = Annotated[
+    list[str] | None,
+    Option(
+        "--unknown", metavar="NAME=A,B", help="Codes for no value: skin=-1, or -1 for label and attributes."
+    ),
+]
+BlankIsNegative = Annotated[bool, Option("--blank-is-negative", help="Read an empty label as negative.")]
+Cut = Annotated[float | None, Option(help="A numeric label is positive from this value up.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write one self-contained page.")]
 HTML = (".html", ".htm")
@@ -53,6 +61,20 @@ def parse_bins(options: list[str] | None) -> dict[str, "Bins"]:
                 f"Cannot read --bins {option}. Write age=3 for thirds or age=40,60 for cuts."
             ) from None
     return bins
+
+
+def parse_unknown(options: list[str] | None) -> dict[str, list[str]] | None:
+    """
+    >>> parse_unknown(["skin=-1", "age=0,999", "skin=9", "?"])
+    {'skin': ['-1', '9'], 'age': ['0', '999'], '*': ['?']}
+    """
+    codes: dict[str, list[str]] = {}
+    for option in options or []:
+        name, _, spec = option.rpartition("=")
+        if not listed(spec):
+            raise UserError(f"--unknown {option} names no code. Write skin=-1, or -1 for every column.")
+        codes.setdefault(name.strip() or "*", []).extend(listed(spec))
+    return codes or None
 
 
 def assigned(flag: str, assignments: list[str] | None) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from companion.cli.destinations import check_destination, write
-from companion.cli.options import HTML, listed, parse_bins
+from companion.cli.options import HTML, listed, parse_bins, parse_unknown
 from companion.cli.output import Format, emit, print_table
 from companion.console import notice
 from companion.errors import UserError
@@ -52,6 +52,8 @@ def checked(file: Path | None, dataset: str | None, report: Path | None, **given
         )
     check_destination(report, HTML, [file, given.get("target"), given.get("embeddings")])
     parsed: dict[str, Any] = {name: listed(given[name]) for name in _LISTS if name in given}
+    if "unknown" in given:
+        parsed["unknown"] = parse_unknown(given["unknown"])
     return given | parsed | {"bins": parse_bins(given.get("bins"))}
 
 

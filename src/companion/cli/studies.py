@@ -96,6 +96,9 @@ def sweep(
     patient: options.Patient = None,
     positive: options.Positive = None,
     bins: options.BinsOption = None,
+    unknown: options.UnknownOption = None,
+    blank_is_negative: options.BlankIsNegative = False,
+    cut: options.Cut = None,
     sheet: options.Sheet = None,
     report: options.Report = None,
 ) -> None:
@@ -104,6 +107,7 @@ def sweep(
     mine |= {"features": features, "embeddings": embeddings, "images": images, "text": text}
     mine |= {"image_folder": image_folder, "target": target, "missing": missing, "patient": patient}
     mine |= {"positive": positive, "bins": bins, "sheet": sheet}
+    mine |= {"unknown": unknown, "blank_is_negative": blank_is_negative or None, "cut": cut}
     table_options = own.checked(file, dataset, report, **mine)
     if dry_run and report:
         raise UserError("--dry-run trains nothing, so there is nothing to --report. Give one of them.")

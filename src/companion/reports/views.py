@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from companion.advice.gaps import EVERYONE
+from companion.advice.wording import decimals
 
 METRIC_NAMES = {
     "auc": "AUC",
@@ -24,9 +25,14 @@ ACCURACY_NAMES = {
 }
 
 
-def with_interval(estimates: pd.Series, lows: pd.Series, highs: pd.Series) -> list[str]:
+def with_interval(estimates: pd.Series, lows: pd.Series, highs: pd.Series, places: int = 0) -> list[str]:
+    """Each estimate with its interval: to so many decimal `places`, or else to as many as it needs."""
     return [
-        "undefined" if np.isnan(estimate) else f"{estimate:z.3f} ({low:z.3f} to {high:z.3f})"
+        "undefined"
+        if np.isnan(estimate)
+        else "{0:z.{3}f} ({1:z.{3}f} to {2:z.{3}f})".format(
+            estimate, low, high, places or decimals(low, high)
+        )
         for estimate, low, high in zip(estimates, lows, highs, strict=True)
     ]
 
@@ -41,14 +47,18 @@ def _counts(numbers: pd.Series) -> list[str]:
 
 def ranking_view(groupings: pd.DataFrame) -> pd.DataFrame:
     rows = groupings
+    places = decimals(*rows[["low", "high"]].iloc[0]) if len(rows) else 3
+    number = f"{{:.{places}f}}".format
     view = pd.DataFrame(
         {
             "Grouping": rows["grouping"],
             "Status": rows["status"],
-            "Removed by optimal weights": with_interval(rows["removed"], rows["low"], rows["high"]),
-            "By equal weights": with_interval(rows["equal_removed"], rows["equal_low"], rows["equal_high"]),
-            "Noise floor": rows["noise_floor"].map("{:.3f}".format),
-            "Left": rows["remaining"].map("{:.3f}".format),
+            "Removed by optimal weights": with_interval(rows["removed"], rows["low"], rows["high"], places),
+            "By equal weights": with_interval(
+                rows["equal_removed"], rows["equal_low"], rows["equal_high"], places
+            ),
+            "Noise floor": rows["noise_floor"].map(number),
+            "Left": rows["remaining"].map(number),
             "Effective rows": _counts(rows["effective_rows"]),
             "Smallest cell": _counts(rows["smallest_cell"]),
         }

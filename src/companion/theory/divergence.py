@@ -143,7 +143,7 @@ def kl(
     *,
     aligned: Sequence[float] = PAPER_RATES,
     direction: str = "reported",
-    groupings: Sequence[str] = REWEIGHTING,
+    groupings: str | Sequence[str] = REWEIGHTING,
 ) -> pd.DataFrame:
     """The paper's Table 3: the divergence from the unbiased test distribution that each grouping leaves.
 
@@ -158,7 +158,7 @@ def kl(
     """
     training, target = biased(aligned), unbiased()
     rows = []
-    for rule in map(grouping, groupings):
+    for rule in map(grouping, [groupings] if isinstance(groupings, str) else groupings):
         membership = rule.membership(training)
         resampling, gdro = (
             float(divergence(reweight(training, membership, weights), target, direction=direction))
