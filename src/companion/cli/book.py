@@ -3,17 +3,22 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from companion.cli.options import Data, Retrain, Store, assigned
-from companion.cli.output import emit
+from companion.cli.output import Format, FormatOption, emit, print_table
 from companion.errors import UserError
 
 Parameters = Annotated[
     list[str] | None,
     typer.Option("-p", "--parameter", metavar="NAME=VALUE", help="Set a parameter. Write a list as a,b."),
+]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Train on this Dask cluster.")]
+Workers = Annotated[int | None, typer.Option(help="Processes here [default: one a GPU, else one a core].")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Say how many runs are missing, and how long they should take.")
 ]
 
 
@@ -23,14 +28,19 @@ def build(
     data: Data = None,
     store: Store = None,
     retrain: Retrain = False,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
+    dry_run: DryRun = False,
+    style: FormatOption = Format.table,
     strict: Annotated[bool, typer.Option("--strict", help="Fail if a cell prints a warning.")] = False,
 ) -> None:
     """Execute every chapter and build the site."""
     from companion.site import builder
 
+    where: dict[str, Any] = {"data": data, "store": store, "scheduler": scheduler, "workers": workers}
     with _reporting_faults():
         given = assigned("-p", parameter)
-        emit(str(builder.build(given, out=out, data=data, store=store, retrain=retrain, strict=strict)))
+        _print(builder.build(given, out=out, retrain=retrain, strict=strict, dry_run=dry_run, **where), style)
 
 
 def run(
@@ -44,6 +54,10 @@ def run(
     data: Data = None,
     store: Store = None,
     retrain: Retrain = False,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
+    dry_run: DryRun = False,
+    style: FormatOption = Format.table,
     explain: Annotated[
         bool, typer.Option("--help", help="List the chapters, or a chapter's parameters.")
     ] = False,
@@ -56,9 +70,18 @@ def run(
         raise UserError("No chapter is named. `companion run --help` lists them.")
     from companion.site import chapters
 
+    where: dict[str, Any] = {"data": data, "store": store, "scheduler": scheduler, "workers": workers}
     with _reporting_faults():
         given = assigned("-p", parameter)
-        emit(str(chapters.run(chapter, given, out=out, data=data, store=store, retrain=retrain)))
+        _print(chapters.run(chapter, given, out=out, retrain=retrain, dry_run=dry_run, **where), style)
+
+
+def _print(result: Any, style: Format) -> None:
+    """The path that was written, or a dry run's table."""
+    if isinstance(result, Path):
+        emit(str(result))
+    else:
+        print_table(result, style)
 
 
 def _chapter_list() -> str:

@@ -14,7 +14,7 @@ from nbformat.v4 import new_markdown_cell
 from companion.console import notice
 from companion.site import rendering, sources
 from companion.site.destination import check_destination, publish
-from companion.site.execution import BuildError, environment, execute
+from companion.site.execution import BuildError, environment, execute, rehearse
 from companion.site.parameters import check_names
 from companion.site.portable import portable
 from companion.site.prose import filled_in, prose_cells
@@ -33,7 +33,10 @@ def build(
     store: str | Path | None = None,
     retrain: bool = False,
     strict: bool = False,
-) -> Path:
+    scheduler: str | None = None,
+    workers: int | None = None,
+    dry_run: bool = False,
+) -> Any:
     """Execute every chapter, build the site, and return the path of its ``index.html``.
 
     Args:
@@ -43,6 +46,10 @@ def build(
         store: The folder in which trained runs are kept.
         retrain: Ignore the runs that are recorded with the book.
         strict: Fail if a cell prints a warning. A failing cell or a broken reference always fails.
+        scheduler: The address of a Dask cluster to train on.
+        workers: How many processes train here. The default is one a GPU, else one a core.
+        dry_run: Train and write nothing, and return a row for each chapter: the runs that are
+            `missing`, and the `seconds` that they should take. It refuses what the real run would.
     """
     folder = Path(out).expanduser().resolve()
     check_destination(folder)
@@ -51,7 +58,10 @@ def build(
         raise BuildError(f"_toc.yml lists book/{absent[0]}.md, which does not exist.")
     chapters = [sources.chapter(name) for name in listed if name in notebooks]
     check_names(parameters or {}, (name for chapter in chapters for name in chapter.parameters))
-    executed = execute(chapters, parameters or {}, environment(data, store, retrain), strict=strict)
+    variables = environment(data, store, retrain, scheduler, workers)
+    if dry_run:
+        return rehearse(chapters, parameters or {}, variables)
+    executed = execute(chapters, parameters or {}, variables, strict=strict)
     filled = {chapter.name: filled_in(chapter, executed[chapter.name]) for chapter in chapters}
 
     notice("Writing the pages")

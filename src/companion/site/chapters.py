@@ -10,7 +10,7 @@ from companion.errors import UserError
 from companion.files import atomic
 from companion.site import sources
 from companion.site.destination import check_writable
-from companion.site.execution import environment, execute
+from companion.site.execution import environment, execute, rehearse
 from companion.site.parameters import check_names
 from companion.site.portable import portable
 from companion.site.prose import filled_in
@@ -24,7 +24,10 @@ def run(
     data: str | Path | None = None,
     store: str | Path | None = None,
     retrain: bool = False,
-) -> Path:
+    scheduler: str | None = None,
+    workers: int | None = None,
+    dry_run: bool = False,
+) -> Any:
     """Execute one chapter, training whatever runs it lacks, and return the file that it wrote.
 
     Args:
@@ -35,6 +38,10 @@ def run(
         data: The folder of data sets.
         store: The folder in which trained runs are kept.
         retrain: Ignore the runs that are recorded with the book.
+        scheduler: The address of a Dask cluster to train on.
+        workers: How many processes train here. The default is one a GPU, else one a core.
+        dry_run: Train and write nothing, and return a row for each chapter: the runs that are
+            `missing`, and the `seconds` that they should take. It refuses what the real run would.
     """
     source = sources.chapter(chapter)
     check_names(parameters or {}, source.parameters)
@@ -42,7 +49,10 @@ def run(
     if file.suffix.lower() not in (".html", ".ipynb") or file.is_dir():
         raise UserError(f"Cannot write a chapter to {str(out)!r}. Name a file that ends in .html or .ipynb.")
     check_writable(file.parent)
-    executed = execute([source], parameters or {}, environment(data, store, retrain))
+    variables = environment(data, store, retrain, scheduler, workers)
+    if dry_run:
+        return rehearse([source], parameters or {}, variables)
+    executed = execute([source], parameters or {}, variables)
     notebook = filled_in(source, executed[source.name])
     if file.suffix.lower() == ".html":
         from companion.site.standalone import standalone

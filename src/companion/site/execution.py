@@ -1,5 +1,6 @@
 """Executing chapters with papermill, one kernel to a core."""
 
+import json
 import os
 import re
 import signal
@@ -9,8 +10,9 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed,
 from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import papermill
 from jupyter_client import AsyncKernelManager
@@ -24,6 +26,9 @@ from companion.console import notice
 from companion.errors import UserError
 from companion.site.parameters import declaration
 from companion.site.sources import Chapter, tags
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # The kernel leaves file descriptor 2 alone, so that progress goes to the terminal and not into the page.
 KERNEL = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
@@ -41,12 +46,40 @@ class BuildError(RuntimeError):
     """A fault in the book itself: a failing cell, a missing value or a broken reference."""
 
 
-def environment(data: str | Path | None, store: str | Path | None, retrain: bool) -> dict[str, str]:
+def environment(
+    data: str | Path | None,
+    store: str | Path | None,
+    retrain: bool,
+    scheduler: str | None = None,
+    workers: int | None = None,
+) -> dict[str, str]:
     """The variables that carry a command's options into its kernels."""
     if data and not Path(data).expanduser().is_dir():
         raise UserError(f"There is no folder {str(data)!r}. Give the folder that holds the data sets.")
-    options = {"COMPANION_DATA": data, "COMPANION_STORE": store, "COMPANION_RETRAIN": int(retrain)}
-    return {"COMPANION_EXECUTING": "1"} | {name: str(value) for name, value in options.items() if value}
+    if workers is not None:
+        from companion.studies.scheduler import check_workers
+
+        check_workers(workers, scheduler)
+    options = {"DATA": data, "STORE": store, "RETRAIN": int(retrain), "SCHEDULER": scheduler}
+    options |= {"WORKERS": workers, "EXECUTING": 1}
+    return {f"COMPANION_{name}": str(value) for name, value in options.items() if value}
+
+
+def rehearse(
+    chapters: Sequence[Chapter], given: Mapping[str, Any], variables: Mapping[str, str]
+) -> "pd.DataFrame":
+    """Execute chapters up to their training. A run that several lack counts for the first of them."""
+    import pandas as pd
+
+    counted: set[str] = set()
+    rows = []
+    executed = execute(chapters, given, {**variables, "COMPANION_DRY_RUN": "1"})
+    for chapter in chapters:
+        lacking = executed[chapter.name].metadata.lacking
+        own = [seconds for key, seconds in lacking.items() if key not in counted]
+        counted |= set(lacking)
+        rows.append({"chapter": chapter.name, "missing": len(own), "seconds": round(sum(own))})
+    return pd.DataFrame(rows)
 
 
 def execute(
@@ -61,9 +94,10 @@ def execute(
     several = len(chapters) > 1
     # Kernels side by side share the cores, and would draw over each other's progress bars.
     sharing = {"OPENBLAS_NUM_THREADS": "1", "TTY_COMPATIBLE": "0"} if several else {}
-    kernels = _Kernels({**sharing, **os.environ, **variables})
     executed = {}
-    with ThreadPoolExecutor(cpu_count()) as pool:
+    with TemporaryDirectory() as scratch, ThreadPoolExecutor(cpu_count()) as pool:
+        turns = {"COMPANION_TRAINING_LOCK": str(Path(scratch, "training.lock"))}
+        kernels = _Kernels({**sharing, **os.environ, **variables, **turns})
         jobs = {
             pool.submit(kernels.execute, chapter, settings[chapter.name]): chapter for chapter in chapters
         }
@@ -81,11 +115,28 @@ def execute(
     return executed
 
 
+class _Rehearsal:
+    """Gathers what a dry run's cells would train. Only an error that comes before any other is a fault."""
+
+    def __init__(self) -> None:
+        self.lacking: dict[str, float] = {}
+        self.stopped = False
+
+    def note(self, cell: NotebookNode, execute_reply: dict[str, Any], **_: Any) -> None:
+        if error := execute_reply["content"].get("ename"):
+            if error == "DryRun":
+                self.lacking |= json.loads(execute_reply["content"]["evalue"])
+            if error == "DryRun" or self.stopped:
+                cell.outputs.clear()
+            self.stopped = True
+
+
 class _Kernels:
     """Kernels of this interpreter, whatever is on PATH, that can all be stopped at once."""
 
     def __init__(self, variables: dict[str, str]) -> None:
         self.stopped = Event()
+        self.dry_run = variables.get("COMPANION_DRY_RUN") == "1"
         self.started: list[AsyncKernelManager] = []
         started = self.started
 
@@ -107,9 +158,12 @@ class _Kernels:
 
     def execute(self, chapter: Chapter, settings: dict[str, Any]) -> NotebookNode:
         self._go_on()
+        notebook, rehearsal = deepcopy(chapter.notebook), _Rehearsal()
+        for cell in notebook.cells if self.dry_run else ():  # a later cell may ask for more runs
+            cell.metadata.tags = [*tags(cell), "raises-exception"]
         try:
             notebook = papermill.execute_notebook(
-                deepcopy(chapter.notebook),
+                notebook,
                 None,
                 parameters=settings,
                 language="python",
@@ -117,6 +171,7 @@ class _Kernels:
                 start_timeout=300,
                 kernel_manager_class=self.manager,
                 on_cell_start=self._go_on,
+                on_cell_executed=rehearsal.note,
                 record_timing=False,
             )
         except papermill.PapermillExecutionError as failure:
@@ -130,6 +185,8 @@ class _Kernels:
             raise BuildError(
                 f"The kernel of chapter {chapter.name!r} died; memory may have run out."
             ) from None
+        if self.dry_run:
+            notebook.metadata.lacking = rehearsal.lacking
         return _with_settings_once(notebook, chapter, settings)
 
     def stop(self) -> None:
@@ -151,9 +208,8 @@ def _with_settings_once(notebook: NotebookNode, chapter: Chapter, settings: dict
         cell.metadata.pop("papermill", None)
         if "parameters" in tags(cell):
             cell.source = declaration(chapter.parameters.values(), settings)
-    notebook.metadata.pop("papermill")
+    notebook.metadata.pop("papermill", None)
     notebook.metadata.pop("jupytext", None)
-    notebook.metadata.companion = {"parameters": settings}
     return notebook
 
 

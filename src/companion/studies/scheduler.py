@@ -1,22 +1,29 @@
 """Chapters ask for runs, and the stores answer. What they lack is trained."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager, nullcontext
+from importlib.util import find_spec
 from pathlib import Path
 
 from companion.console import duration, notice, progress
 from companion.errors import UserError
 from companion.folders import data_folder, store_folder
 from companion.studies import estimates
-from companion.studies.pools import Pool, cluster_pool, cores, local_pool
+from companion.studies.pools import Pool, cluster_pool, local_pool
 from companion.studies.spec import Run, RunSpec
 from companion.studies.store import Store, recorded
 
 #: The most runs in a cohort. More share more work; fewer are stored sooner.
 _COHORT = {"scratch": 8, "frozen": 1024, "finetune": 1}
 _CNNS_ON_A_GPU = 64
+
+
+class DryRun(Exception):
+    """Raised in place of training under COMPANION_DRY_RUN=1. Its text is `forecast`'s answer, as JSON."""
 
 
 def uses_recorded(retrain: bool) -> bool:
@@ -41,14 +48,34 @@ def collect(
     workers: int | None = None,
 ) -> list[Run]:
     """The run for each specification, in order. Missing ones are trained, and stored as they finish."""
+    check_workers(workers, scheduler)
     runs = known(specs, store=store, retrain=retrain)
-    if missing := [spec for spec in specs if spec.key not in runs]:
+    if any(spec.key not in runs for spec in specs):
         writable = Store(store_folder(store))
         writable.check_writable()
-        for finished in train(missing, data=data, scheduler=scheduler, workers=workers, asked=len(specs)):
-            writable.add(finished)
-            runs |= {run.spec.key: run for run in finished}
+        with _turn():
+            runs |= writable.find(spec for spec in specs if spec.key not in runs)  # stored while we waited
+            missing = [spec for spec in specs if spec.key not in runs]
+            for finished in train(missing, data=data, scheduler=scheduler, workers=workers, asked=len(specs)):
+                writable.add(finished)
+                runs |= {run.spec.key: run for run in finished}
     return [runs[spec.key] for spec in specs]
+
+
+def _turn() -> AbstractContextManager:
+    """The chapters of one build train in turn, since each fills the cores and many want the same runs."""
+    if not (lock := os.environ.get("COMPANION_TRAINING_LOCK")):
+        return nullcontext()
+    from filelock import FileLock
+
+    return FileLock(lock)
+
+
+def check_workers(workers: int | None, scheduler: str | None) -> None:
+    if workers is not None and (workers < 1 or scheduler):
+        raise UserError(
+            "workers counts processes on this machine. Give 1 or more, and none with a scheduler."
+        )
 
 
 def train(
@@ -63,31 +90,62 @@ def train(
 
     `asked` is the size of the whole request, where `specs` are only the runs that it lacks.
     """
-    from companion.datasets.draws import draw
-
-    if workers is not None and (workers < 1 or scheduler):
-        raise UserError(
-            "workers counts processes on this machine. Give 1 or more, and none with a scheduler."
-        )
-    specs = list({spec.key: spec for spec in specs}.values())
-    folder, asked = data_folder(data), asked or len(specs)
-    if not scheduler:  # so that absent or insufficient data is refused before any run starts
-        for first in {(spec.data.dataset, spec.data.design): spec.data for spec in reversed(specs)}.values():
-            draw(first, folder)
-    for finetuning in (False, True):
-        if not (part := [spec for spec in specs if (spec.recipe.mode == "finetune") == finetuning]):
-            continue
-        with (
-            cluster_pool(scheduler, folder)
-            if scheduler
-            else local_pool(folder, workers, runs=len(part), asked=asked, finetuning=finetuning)
-        ) as pool:
+    if os.environ.get("COMPANION_DRY_RUN") == "1":
+        raise DryRun(json.dumps(forecast(specs, data=data, scheduler=scheduler, workers=workers)))
+    for part, opening in _pools(specs, data, scheduler, workers, asked):
+        with opening as pool:
+            time = duration(sum(_seconds(pool, part).values()))
+            notice(f"Training {len(part):,} run{'s' * (len(part) > 1)}, which should take about {time}.")
             yield from _drain(pool, cohorts(part, pool), all_at_once=bool(scheduler))
 
 
-def forecast(specs: Sequence[RunSpec], workers: int | None = None) -> float:
-    """Seconds that training `specs` should take on this machine."""
-    return estimates.seconds(specs, workers or cores())
+def forecast(
+    specs: Sequence[RunSpec],
+    *,
+    data: str | Path | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+) -> dict[str, float]:
+    """Each run's share, by key, of the seconds that `train` should take. It refuses what `train` would."""
+    seconds: dict[str, float] = {}
+    for part, opening in _pools(specs, data, scheduler, workers, None):
+        with opening as pool:
+            seconds |= _seconds(pool, part)
+    return seconds
+
+
+def _pools(
+    specs: Sequence[RunSpec],
+    data: str | Path | None,
+    scheduler: str | None,
+    workers: int | None,
+    asked: int | None,
+) -> Iterator[tuple[list[RunSpec], AbstractContextManager[Pool]]]:
+    """Check all that can be checked, then give a pool for the runs that fine-tune and one for the rest."""
+    from companion.datasets.draws import draw
+
+    if not scheduler and workers is None:  # the options of `run` and `build`, in a chapter's kernel
+        scheduler = os.environ.get("COMPANION_SCHEDULER")
+        workers = int(os.environ.get("COMPANION_WORKERS", 0)) or None
+    check_workers(workers, scheduler)
+    specs, folder = list({spec.key: spec for spec in specs}.values()), data_folder(data)
+    if specs and not scheduler:
+        for first in {(spec.data.dataset, spec.data.design): spec.data for spec in reversed(specs)}.values():
+            draw(first, folder)
+        if not find_spec("torch"):
+            raise UserError(
+                "This needs new training, and torch is not installed. Install companion with all its "
+                "dependencies, by `pip install .` in its checkout, or keep to the recorded settings."
+            )
+    for finetuning in (False, True):
+        if part := [spec for spec in specs if (spec.recipe.mode == "finetune") == finetuning]:
+            sizes = {"runs": len(part), "asked": asked or len(specs)}
+            here = local_pool(folder, workers, finetuning=finetuning, **sizes)
+            yield part, cluster_pool(scheduler, folder) if scheduler else here
+
+
+def _seconds(pool: Pool, specs: list[RunSpec]) -> dict[str, float]:
+    return dict.fromkeys((spec.key for spec in specs), estimates.seconds(specs, pool.slots) / len(specs))
 
 
 def cohorts(specs: Sequence[RunSpec], pool: Pool) -> list[list[RunSpec]]:
@@ -107,12 +165,10 @@ def cohorts(specs: Sequence[RunSpec], pool: Pool) -> list[list[RunSpec]]:
 
 
 def _drain(pool: Pool, waiting: list[list[RunSpec]], *, all_at_once: bool) -> Iterator[list[Run]]:
-    specs = [spec for cohort in waiting for spec in cohort]
-    time = duration(estimates.seconds(specs, pool.slots))
-    notice(f"Training {len(specs):,} run{'s' * (len(specs) > 1)}, which should take about {time}.")
+    total = sum(map(len, waiting))
     running: dict[Future[list[Run]], list[RunSpec]] = {}
     retried: set[str] = set()
-    with progress("Training", len(specs), at_once=sum(map(len, waiting[: pool.slots]))) as advance:
+    with progress("Training", total, at_once=sum(map(len, waiting[: pool.slots]))) as advance:
         while waiting or running:
             while waiting and (all_at_once or len(running) < pool.slots):
                 cohort = waiting.pop(0)
