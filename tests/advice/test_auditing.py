@@ -129,3 +129,60 @@ def test_positive_names_the_class_that_scores_high(clinic):
     named = clinic.assign(ill=clinic["ill"].map({0: "well", 1: "Ill"}))
     pd.testing.assert_frame_equal(audited(named, "sex", positive="ill"), audited(clinic, "sex"))
     assert any("under 0.5" in note for note in audited(named, "sex", positive="well").attrs["notes"])
+
+
+# Cells (place, ill) are right in 100 of 100, 50 of 100, 0 of 100 and 100 of 100 rows.
+PLACES = pd.DataFrame(
+    {"place": np.repeat(["a", "b"], 200), "ill": np.repeat([0, 1, 0, 1], 100), "risk": [0] * 150 + [1] * 250}
+)
+TRAINED = pd.DataFrame({"place": list("aaaaaaabbb"), "ill": [0] * 7 + [0, 1, 1]})
+
+
+def train_weighted(training, table=PLACES, **options):
+    result = audited(table, "place", training=training, **options).set_index("metric")
+    return result.loc["train_weighted_accuracy", ["estimate", "low", "high"]].tolist()
+
+
+@pytest.mark.parametrize(
+    "extra", [{"place": None, "ill": 1}, {"place": "b", "ill": None}, {"place": "-9", "ill": 0}]
+)
+def test_a_training_row_with_a_missing_value_takes_no_part(extra):
+    training = pd.concat([TRAINED, pd.DataFrame([extra] * 10)])
+    assert train_weighted(training, unknown=["-9"]) == pytest.approx(train_weighted(TRAINED))
+
+
+def test_missing_values_are_a_cell_of_training_too_if_they_are_kept():
+    holed = [rows.assign(place=rows["place"].replace("b", None)) for rows in (TRAINED, PLACES)]
+    assert train_weighted(*holed, missing="keep")[0] == pytest.approx(0.9)
+
+
+def test_a_level_that_only_training_has_may_have_any_accuracy():
+    _, low, high = train_weighted(TRAINED)
+    training = pd.concat([TRAINED, TRAINED.assign(place="c")])
+    assert train_weighted(training) == pytest.approx([0.9, low / 2, (1 + high) / 2])
+    assert np.isnan(train_weighted(TRAINED.assign(place="c"))).all()
+
+
+def test_a_class_that_only_training_has_is_not_the_positive_one():
+    table = PLACES.assign(ill=PLACES["ill"].map({0: "mole", 1: "melanoma"}))
+    training = TRAINED.assign(ill=["wart"] * 8 + ["melanoma"] * 2)
+    assert train_weighted(training, table, positive="melanoma")[0] == pytest.approx(0.9)
+
+
+def test_training_and_test_rows_of_one_table_are_not_pooled():
+    both = pd.concat([TRAINED.assign(split="train"), PLACES.assign(split="test")])
+    assert train_weighted(both, both) == pytest.approx(train_weighted(TRAINED))
+    assert audited(both.fillna({"risk": 0}), "place", split=False)["n"][0] == 410
+
+
+@pytest.mark.parametrize(
+    ("written", "options"),
+    [
+        ({0: None, 1: 1}, {"blank_is_negative": True}),
+        ({0: 0.2, 1: 0.7}, {"cut": 0.5}),
+        ({0: "neg", 1: "pos"}, {}),
+    ],
+)
+def test_a_label_is_read_as_advise_reads_it_in_both_tables(written, options):
+    training, table = (rows.assign(ill=rows["ill"].map(written)) for rows in (TRAINED, PLACES))
+    assert train_weighted(training, table, **options) == pytest.approx(train_weighted(TRAINED))

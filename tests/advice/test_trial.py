@@ -177,7 +177,9 @@ def test_images_are_found_beside_the_table_and_known_by_their_content(scans, tmp
     rows = scans.head(120).assign(path=[f"pictures\\{n}.png" for n in range(120)], drain=["a", "b"] * 60)
     (tmp_path / "pictures").mkdir()
     for number, ill in enumerate(rows["ill"]):
-        Image.new("L", (8, 8), 40 + 150 * ill + number % 9).save(tmp_path / "pictures" / f"{number}.png")
+        Image.new("RGB", (8, 8), (40 + 150 * ill, 100 + number % 11, 100 + number // 11)).save(
+            tmp_path / "pictures" / f"{number}.png"
+        )
     rows.to_csv(file := tmp_path / "t.csv", index=False)
     options = {"attributes": ["drain"], "images": "path", "backbone": tiny_resnet, "image_size": 32}
     result = companion.sweep(file, **NAMED | options, **QUICK | {"seeds": 1})

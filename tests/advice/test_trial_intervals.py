@@ -49,6 +49,16 @@ def test_a_few_rows_that_agree_do_not_look_certain():
     assert panel.interval([panel.measure(labels, 0.5)["balanced_accuracy"]] * 3)[1] < 0.85
 
 
+def test_no_interval_leaves_its_range_though_one_patient_outweighs_the_rest():
+    labels = np.repeat([0, 1], 5)
+    panel = Panel(labels, np.arange(10), np.array([1000.0, *[1] * 9]))
+    one, other = (panel.measure(np.r_[first, labels[1:] ^ first], 0.5) for first in (0, 1))
+    mixed = panel.measure(np.r_[1, labels[1:]], 0.5)
+    for metric in one:
+        assert panel.interval([mixed[metric]])[1:3] == (0, 1)
+        assert panel.interval([one[metric] - mixed[metric], other[metric] - mixed[metric]])[1:3] == (-1, 1)
+
+
 def test_weights_give_the_default_target_or_the_users(paper):
     rows = paper.rename(columns={"y": "ill", "A": "drain"})
     cells = [rows[name] for name in ("ill", "drain", "S")]

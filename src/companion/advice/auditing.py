@@ -1,29 +1,27 @@
 """`audit`: the metrics and gaps of an existing model, from its held-out scores."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations, product
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from companion.advice.cohort import Cohort, names, prepare
-from companion.advice.columns import Bins, fold, joined
-from companion.advice.gaps import EVERYONE, Training, attribute_rows, group_rows
+from companion.advice.cohort import Cohort, Unknown, names, one_name, prepare
+from companion.advice.columns import Bins, joined
+from companion.advice.gaps import EVERYONE, attribute_rows, group_rows
+from companion.advice.proportions import read_proportions
 from companion.advice.resampling import Bootstrap
+from companion.advice.spellings import level_keys
+from companion.advice.splits import find_split, split_names, worth_reading
 from companion.errors import UserError
 from companion.tables.reading import Table, read_table
 
 RESAMPLES = range(100, 10_001)
 MAX_COMPARISONS = 3000
-#: Pairs of classes, negative first, that need no `positive`.
-OBVIOUS_CLASSES = [
-    ("0", "1"),
-    ("-1", "1"),
-    ("false", "true"),
-    ("no", "yes"),
-    ("n", "y"),
-    ("negative", "positive"),
-]
+#: Pairs of classes that need no `positive`. Words for no and yes count as 0 and 1.
+OBVIOUS_CLASSES = [["0", "1"], ["-1", "1"]]
 COLUMNS = ["attribute", "group", "metric", "estimate", "low", "high", "n"]
 DETAILS = ["reference", "balanced_on", "resamples", "note"]
 GROUPINGS = ["training_grouping", "selection_grouping", "reporting_grouping"]
@@ -48,10 +46,15 @@ def audit(
     resamples: int = 1000,
     seed: int = 0,
     sheet: str | None = None,
+    split: str | Literal[False] | None = None,
+    unknown: Unknown | None = None,
+    blank_is_negative: bool = False,
+    cut: float | None = None,
 ) -> pd.DataFrame:
     """Each group's metrics and gaps with 95% intervals, and whether a gap survives balancing.
 
-    `table`, `label`, `attributes`, `patient`, `positive`, `bins`, `missing` and `sheet` are as in `advise`.
+    `table`, `label`, `attributes`, `patient`, `positive`, `bins`, `missing`, `sheet`, `unknown`,
+    `blank_is_negative` and `cut` are as in `advise`.
 
     Args:
         score: The column of held-out scores, higher for the positive class.
@@ -63,6 +66,8 @@ def audit(
         selected_on: The grouping that the model was selected with, likewise.
         resamples: The number of bootstrap resamples of patients, or of rows.
         seed: Fixes the resamples.
+        split: The column that says train, val or test. Only the test rows are used, or without any, the
+            validation rows. By default, any column that plainly does so; `False` pools all the rows.
 
     Returns:
         One row an estimate: `attribute`, `group`, `metric`, `estimate`, `low`, `high`, `n` and details.
@@ -76,8 +81,11 @@ def audit(
         raise UserError(
             f"Give --resamples from {RESAMPLES[0]} to {RESAMPLES[-1]:,}, and a --seed of 0 or more."
         )
-    cohort = prepare(
+    label, score = one_name(label, "label"), one_name(score, "score")
+    cohort = _held_out(
         table,
+        [label, score, *names(attributes), *names(balance_on), *names(patient)],
+        split=split,
         label=label,
         attributes=[*names(attributes), *names(balance_on)],
         patient=patient,
@@ -86,8 +94,11 @@ def audit(
         bins=bins,
         missing=missing,
         sheet=sheet,
+        unknown=unknown,
+        blank_is_negative=blank_is_negative,
+        cut=cut,
     )
-    if positive is None and tuple(map(fold, cohort.label.levels)) not in OBVIOUS_CLASSES:
+    if positive is None and level_keys(cohort.label.levels, is_label=True) not in OBVIOUS_CLASSES:
         raise UserError(
             f"The label {label!r} has the classes {', '.join(cohort.label.levels)}. "
             "Name those that a high score stands for with --positive."
@@ -97,9 +108,7 @@ def audit(
     audited: list[tuple[str, ...]] = [(name,) for name in names(attributes)]
     audited += list(combinations(names(attributes), 2)) if intersections else []
     _refuse_too_many(cohort, audited, controls)
-    trained = None
-    if training is not None:
-        trained = cohort.codes_of(read_table(training, [label, *cohort.attributes]), "the training table")
+    trained = None if training is None else read_proportions(training, cohort, names(attributes))
 
     bootstrap = Bootstrap(cohort, threshold=threshold, resamples=resamples, seed=seed)
     codes = {name: c.codes[bootstrap.order].astype(np.int64) for name, c in cohort.attributes.items()}
@@ -110,16 +119,10 @@ def audit(
         levels = [cohort.attributes[name].levels for name in parts]
         shape = tuple(map(len, levels))
         groups = np.ravel_multi_index([codes[name] for name in parts], shape)
-        counts = None
-        if trained:
-            cells = np.ravel_multi_index([trained[name] for name in (*parts, label)], (*shape, 2))
-            counts = Training(
-                np.bincount(cells, minlength=2 * int(np.prod(shape))).reshape(-1, 2), len(cells)
-            )
         single = len(parts) == 1
         others = {name: codes[name] for name in controls if single and name not in parts}
         titles = levels[0] if single else [joined(level) for level in product(*levels)]
-        for row in attribute_rows(bootstrap, groups, titles, others, counts):
+        for row in attribute_rows(bootstrap, groups, titles, others, trained.of(parts) if trained else None):
             by_cell = row["metric"] in (
                 "worst_cell_accuracy",
                 "cell_balanced_accuracy",
@@ -132,10 +135,31 @@ def audit(
 
     result = pd.DataFrame(rows, columns=COLUMNS + DETAILS + GROUPINGS)
     result = result.assign(training_grouping=trained_on, selection_grouping=selected_on)
-    notes = _notes(cohort, overall["auc"][0], threshold, resamples)
+    notes = _notes(cohort, overall["auc"][0], threshold, resamples) + (trained.notes if trained else [])
     notes.append(f"The model's training grouping: {trained_on}. Its selection grouping: {selected_on}.")
     result.attrs = {"missing": cohort.missing, "notes": notes}
     return result
+
+
+def _held_out(
+    table: Table, columns: list[str], *, split: str | Literal[False] | None, sheet: str | None, **options: Any
+) -> Cohort:
+    """The cohort of the rows that the model never met, where a column tells them from the others."""
+    marks = one_name(split, "split") if split else None
+    also = worth_reading(table) if split is None else None
+    rows = read_table(table, names([*columns, *names(marks)]), sheet=sheet, also=also)
+    marks = find_split(rows, columns) if split is None else marks
+    if marks is None:
+        return prepare(rows, **options)
+    splits = split_names(rows[marks])
+    used = splits == (name := "test" if "test" in splits else "val")
+    if not used.any():
+        raise UserError(f"Column {marks!r} marks no row as test or val. Give the scores of held-out rows.")
+    # `prepare` keeps the rows marked train before it checks any, and numbers them as the table does.
+    rows[marks] = np.where(used, "train", "test")
+    cohort = prepare(rows, split=marks, training_only=True, **options)
+    note = f"Only the {used.sum():,} of {len(rows):,} rows that {marks!r} marks {name} were used."
+    return replace(cohort, notes=(f"{note} --all-rows would pool them with the rest.", *cohort.notes[1:]))
 
 
 def _checked_threshold(cohort: Cohort, score: str, threshold: float | None) -> float:

@@ -144,12 +144,14 @@ def _summary(result: pd.DataFrame) -> str:
     erm, best = overall(result).iloc[0], leader(result)
     if np.isnan(erm["estimate"]):
         return "Too few test rows of one class can stand for the target, so nothing was measured on it."
+    auc = f"{erm['estimate']:.{wording.decimals(erm['low'], erm['high'])}f}"
     if best is None:
-        return f"ERM has an AUC of {erm['estimate']:.3f} on the target. Nothing was compared with it."
+        return f"ERM has an AUC of {auc} on the target. Nothing was compared with it."
 
     def change(row: pd.Series) -> str:
-        limits = f"{row['difference_low']:+z.3f} to {row['difference_high']:+z.3f}"
-        return f"{row['difference']:+z.3f} (95% interval {limits})"
+        difference, low, high = row[["difference", "difference_low", "difference_high"]]
+        style = f"+z.{wording.decimals(low, high)}f"
+        return f"{difference:{style}} (95% interval {low:{style}} to {high:{style}})"
 
     name, plain = title(best["method"], best["grouping"]), overall(result, COLLECTED)
     plain = plain[(plain["method"] == best["method"]) & (plain["grouping"] == best["grouping"])].iloc[0]
@@ -160,7 +162,7 @@ def _summary(result: pd.DataFrame) -> str:
     )
     doubt = best["finding"] == "unclear" and best["difference_low"] > 0
     return (
-        f"{opening} ERM's AUC of {erm['estimate']:.3f} by {change(best)}"
+        f"{opening} ERM's AUC of {auc} by {change(best)}"
         f"{', which chance could give among so many comparisons' if doubt else ''}. "
         f"On the test rows as collected, the change is {change(plain)}."
     )

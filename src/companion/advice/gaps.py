@@ -1,10 +1,10 @@
 """The rows of an audit: each group's metrics, the gaps between groups, and what balancing leaves of them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
+from companion.advice.proportions import Training
 from companion.advice.resampling import Bootstrap, Metrics, interval
 from companion.advice.summaries import averaged, least_interval, mean_interval, range_interval
 
@@ -14,13 +14,6 @@ EVERYONE = "(all)"
 FEW_ROWS = 10
 
 Row = dict[str, object]
-
-
-class Training(NamedTuple):
-    """The training rows in each level × class of an attribute, out of `rows`. The rest have other levels."""
-
-    cells: np.ndarray
-    rows: int
 
 
 def _row(

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Literal
@@ -11,18 +11,20 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from companion.advice.columns import fold
-from companion.datasets.images import signature
+from companion.advice.spellings import fold
+from companion.datasets.images import Pixels, signature
 from companion.errors import UserError
 from companion.tables.numbers import as_numbers, as_text
 from companion.tables.reading import read_table
 
 LARGEST_FEATURE = 1e30
+#: Images are compared at this size, once decoded, so that a copy is found in any lossless format.
+THUMBNAIL = 32
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """`values` has a row for each of the table's: a vector, a path or a text. `absent` marks the unusable."""
+    """`values` has a vector, a path or a text for each row. `absent` marks the unusable."""
 
     modality: Literal["features", "image", "text"]
     values: np.ndarray
@@ -30,13 +32,39 @@ class Inputs:
     #: In words, for messages.
     name: str
 
-    def identity(self, rows: np.ndarray) -> str:
-        """A hash of the content of these rows' inputs, however and wherever they were saved."""
-        values = self.values[rows]
+    def keep(self, rows: np.ndarray) -> "Inputs":
+        """The rows at these increasing places. Keeping them all copies nothing."""
+        if len(rows) == len(self.values):
+            return self
+        return replace(self, values=self.values[rows], absent=self.absent[rows])
+
+    def identity(self) -> str:
+        """A hash of the content of the inputs, however and wherever they were saved."""
+        values = self.values
         if self.modality == "image":
             return signature(pd.DataFrame({"path": values}))
         content = json.dumps(values.tolist()).encode() if self.modality == "text" else values.data
         return sha256(content).hexdigest()[:24]
+
+    def codes(self) -> np.ndarray:
+        """A number for each row, which those with equal inputs share. Case and spacing do not part texts."""
+        if self.modality == "image":
+            pixels = Pixels(pd.DataFrame({"path": self.values}), THUMBNAIL)
+            return row_codes(pixels[row : row + 1] for row in range(len(self.values)))
+        if self.modality == "text":
+            return pd.factorize(np.array([hash(fold(text)) for text in self.values]))[0]
+        return row_codes(self.values)
+
+
+def row_codes(rows: Iterable[np.ndarray]) -> np.ndarray:
+    """Number arrays by their content, in order of appearance."""
+    return pd.factorize(np.array([hash(row.tobytes()) for row in rows]))[0]
+
+
+def matcher(name: str) -> Callable[[str], bool]:
+    """A test of whether a header is `name`, in any letter case and with anything for each `*`."""
+    pattern = re.compile(".*".join(map(re.escape, fold(name).split("*"))))
+    return lambda header: bool(header.strip() and pattern.fullmatch(fold(header)))
 
 
 def from_features(table: pd.DataFrame, asked: Sequence[str], roles: Collection[str]) -> Inputs:
@@ -48,15 +76,15 @@ def from_features(table: pd.DataFrame, asked: Sequence[str], roles: Collection[s
     """
     chosen: set[str] = set()
     for name in asked:
-        pattern = re.compile(".*".join(map(re.escape, fold(name).split("*"))))
-        found = {c for c in table.columns if c.strip() and c not in roles and pattern.fullmatch(fold(c))}
+        found = set(filter(matcher(name), table.columns)) - set(roles)
         if "*" in name and not found:
             raise UserError(
                 f"No column but the label, attributes and ids matches {name!r}. Check --features."
             )
         chosen |= found if "*" in name else {name}
     columns = read_table(table, sorted(chosen, key=fold))
-    matrix = np.column_stack([_numbers(columns[name]) for name in columns])
+    with np.errstate(over="ignore"):
+        matrix = np.column_stack([_numbers(columns[name]).astype(np.float32) for name in columns])
     listed = ", ".join(columns.columns[:6]) + (f" and {len(chosen) - 6:,} more" if len(chosen) > 6 else "")
     return _vectors(matrix, f"the features ({listed})")
 

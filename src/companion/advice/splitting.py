@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from companion.advice import inputs
 from companion.advice.cohort import Cohort, names, prepare
-from companion.advice.columns import fold
+from companion.advice.copies import joined_patients
+from companion.advice.splits import find_split, split_names, worth_reading
 from companion.datasets.own import hold_out
 from companion.errors import UserError
 from companion.streams import stream
@@ -20,16 +21,14 @@ from companion.tables.reading import Table, read_table
 TEST_SHARE = 0.3
 #: Each class needs this many patients in a split, or in a group that is measured.
 FEWEST = {"train": 10, "val": 2, "test": 5}
-_SPLIT_NAMES = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validate", "validation", "dev"], "val"),
-    **dict.fromkeys(["test", "testing", "holdout"], "test"),
-}
 
 
 @dataclass(frozen=True)
 class Divided:
-    """`coded` has a row for each of the cohort's: `split`, `patient`, `y`, and attributes as a0, a1, …"""
+    """`coded` has a row for each of the cohort's: `split`, `patient`, `y`, and attributes as a0, a1, …
+
+    Patients, or rows, that have copies of one input count as one patient. `inputs` has the cohort's rows too.
+    """
 
     cohort: Cohort
     inputs: inputs.Inputs
@@ -53,13 +52,17 @@ def divide(
     images: str | None = None,
     image_folder: str | Path | None = None,
     text: str | None = None,
-    split: str | None = None,
+    split: str | Literal[False] | None = None,
+    search: bool = True,
     patient: str | None = None,
     missing: str = "error",
     sheet: str | None = None,
     **options: Any,
 ) -> Divided:
-    """Read and check a table and its inputs. The options are those of `sweep`."""
+    """Read and check a table and its inputs. The options are those of `sweep`.
+
+    With `search`, numeric attributes get the levels that the training rows show to matter.
+    """
     if sum(given is not None for given in (names(features) or None, embeddings, images, text)) != 1:
         raise UserError("Say what the model sees: give one of --features, --embeddings, --images or --text.")
     if image_folder is not None and images is None:
@@ -70,8 +73,11 @@ def divide(
     plain = [name for name in (*names(features), images, text) if name is not None and "*" not in name]
     if label in plain:
         raise UserError(f"{label!r} is the label, so the model must not see it. Take it out of the inputs.")
-    roles = [name for name in (label, *names(attributes), patient, split) if name is not None]
-    read = read_table(table, [*roles, *plain], sheet=sheet, others=any("*" in n for n in names(features)))
+    roles = [label, *names(attributes), *names(patient), *names(split or None)]
+    wanted = [inputs.matcher(name) for name in names(features) if "*" in name]
+    wanted += [worth_reading(table)] if split is None else []
+    read = read_table(table, [*roles, *plain], sheet=sheet, also=lambda name: any(w(name) for w in wanted))
+    split = find_split(read, [*roles, *plain]) if split is None else split or None
     cohort = prepare(
         read,
         label=label,
@@ -94,11 +100,17 @@ def divide(
     elif embeddings is not None:
         seen = inputs.from_embeddings(embeddings, len(read))
     else:
-        seen = inputs.from_features(read, names(features), roles)
+        seen = inputs.from_features(read, names(features), [*roles, *names(split)])
+    del read
     cohort = _with_inputs(cohort, seen, missing)
+    seen = seen.keep(cohort.rows.index.to_numpy())
     if seen.modality == "image":
-        inputs.check_images(seen.values[cohort.rows.index])
-    return Divided(cohort, seen, _coded(cohort, split, patient))
+        inputs.check_images(seen.values)
+    cohort, seen, splits = _set_apart(cohort, seen, split, patient)
+    cohort = cohort.searched(splits == "train") if search else cohort
+    codes = {f"a{at}": column.codes for at, column in enumerate(cohort.attributes.values())}
+    coded = pd.DataFrame({"patient": _patients(cohort), "y": cohort.label.codes, **codes, "split": splits})
+    return Divided(cohort, seen, coded)
 
 
 def subset(cohort: Cohort, rows: np.ndarray) -> Cohort:
@@ -128,42 +140,69 @@ def _with_inputs(cohort: Cohort, seen: inputs.Inputs, missing: str) -> Cohort:
             f"{found}, first in data row {cohort.rows.index[absent][0] + 1:,}. "
             f"Fill them in{'' if absent.all() else ', or give --missing drop to leave those rows out'}."
         )
-    return replace(subset(cohort, ~absent), notes=(*cohort.notes, f"{found}, which were left out."))
+    return _noted(subset(cohort, ~absent), f"{found}, which were left out.")
 
 
-def _coded(cohort: Cohort, split: str | None, patient: str | None) -> pd.DataFrame:
-    patients = np.arange(len(cohort)) if cohort.patients is None else pd.factorize(cohort.patients)[0]
-    codes = {f"a{at}": column.codes for at, column in enumerate(cohort.attributes.values())}
-    coded = pd.DataFrame({"patient": patients, "y": cohort.label.codes, **codes})
+def _noted(cohort: Cohort, note: str) -> Cohort:
+    return replace(cohort, notes=(*cohort.notes, note))
+
+
+def _patients(cohort: Cohort) -> np.ndarray:
+    return np.arange(len(cohort)) if cohort.patients is None else pd.factorize(cohort.patients)[0]
+
+
+def _set_apart(
+    cohort: Cohort, seen: inputs.Inputs, split: str | None, patient: str | None
+) -> tuple[Cohort, inputs.Inputs, np.ndarray]:
+    """The rows that can be used, and the split of each. No patient, and no copy of an input, is in two."""
+    patients, units = _patients(cohort), "patients" if patient else "rows"
+    sets, equal = joined_patients(seen, patients)
+    fix = f"Give more rows{f', or change column {split!r}' if split else ''}."
+    if (merged := patients.max() - sets.max()) > 0:
+        note = f"{merged:,} {units} repeat the input of another, and count as one patient with it."
+        cohort, units, fix = _noted(replace(cohort, patients=sets), note), "patients", f"{note} {fix}"
     if split is None:
-        coded["split"] = np.where(hold_out(coded, TEST_SHARE, stream(0, "test rows")), "test", "train")
+        rows = pd.DataFrame({"patient": sets, "y": cohort.label.codes})
+        splits = np.where(hold_out(rows, TEST_SHARE, stream(0, "test rows")), "test", "train")
     else:
-        coded["split"] = _named_splits(cohort.rows[split])
-    if (torn := coded.groupby("patient")["split"].transform("nunique") > 1).any():
-        first = coded[coded["patient"] == coded["patient"][torn.idxmax()]]
-        raise UserError(
-            f"Patient {as_text(cohort.rows[patient]).iloc[first.index[0]]!r} is in the splits "
-            f"{' and '.join(first['split'].unique())}, and {coded['patient'][torn].nunique() - 1:,} others "
-            "are in several too. Keep each patient in one, or leave out --split."
-        )
-    for name, fewest in FEWEST.items():
-        here = coded[coded["split"] == name]
-        found = rarer_class(here["y"].to_numpy(), here["patient"].to_numpy())
-        if found < fewest and (len(here) or name != "val"):
-            raise UserError(
-                f"The {name} split has {found} {'patients' if patient else 'rows'} of its rarer class, and "
-                f"needs {fewest}. Give more rows{f', or change column {split!r}' if split else ''}."
+        cohort, splits = _named_splits(cohort, split, patient, patients)
+        # Of a set that is in several splits, the test rows stay, or else the validation rows.
+        stage = pd.Series(splits).map(list(FEWEST).index)
+        if not (kept := (stage == stage.groupby(sets).transform("max")).to_numpy()).all():
+            note = (
+                f"{(~kept).sum():,} training or validation rows were left out, as column {split!r} holds "
+                f"out a copy of their input{', or of one of the same patient' if patient else ''}."
             )
-    return coded
-
-
-def _named_splits(column: pd.Series) -> np.ndarray:
-    written = as_text(column)
-    splits = written.map({text: _SPLIT_NAMES.get(fold(text)) for text in written.unique()})
-    if splits.isna().any():
-        row = splits.isna().idxmax()
-        raise UserError(
-            f"Column {column.name!r} holds {written[row][:40]!r} in data row {row + 1:,}. "
-            "Write train, val or test in every row."
+            cohort, seen = _noted(subset(cohort, kept), note), seen.keep(np.flatnonzero(kept))
+            splits, sets, equal, fix = splits[kept], sets[kept], equal[kept], f"{note} Mend that column."
+    for name, fewest in FEWEST.items():
+        here = splits == name
+        found = rarer_class(cohort.label.codes[here], sets[here])
+        if found < fewest and (here.any() or name != "val"):
+            raise UserError(
+                f"The {name} split has {found} {units} of its rarer class, and needs {fewest}. {fix}"
+            )
+    if alike := np.isin(equal[splits == "test"], equal[splits != "test"]).sum():
+        cohort = _noted(
+            cohort,
+            f"{alike:,} test rows have the input of a training or validation row. Those inputs repeat by "
+            "chance, or too widely to keep on one side. If the rows are copies, remove them.",
         )
-    return splits.to_numpy()
+    return cohort, seen, splits
+
+
+def _named_splits(
+    cohort: Cohort, split: str, patient: str | None, patients: np.ndarray
+) -> tuple[Cohort, np.ndarray]:
+    splits = pd.Series(split_names(cohort.rows[split]))
+    if (torn := (splits.groupby(patients).transform("nunique") > 1).to_numpy()).any():
+        raise UserError(
+            f"Patient {as_text(cohort.rows[patient]).iloc[torn.argmax()]!r} is in the splits "
+            f"{' and '.join(splits[patients == patients[torn.argmax()]].unique())} of column {split!r}, and "
+            f"{len(set(patients[torn])) - 1:,} others are in several too. Keep each patient in one, or give "
+            "--all-rows, without --split, to split them afresh."
+        )
+    note = f"The rows are split as column {split!r} marks them."
+    if not (splits == "test").any():
+        splits, note = splits.replace("val", "test"), f"{note} Its validation rows are the test rows."
+    return _noted(cohort, note), splits.to_numpy()

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from companion.advice.cohort import names
-from companion.advice.columns import MISSING_LEVEL, Column
+from companion.advice.columns import Column
 from companion.advice.counts import Candidate
 from companion.advice.matching import Matching, match
 from companion.advice.ranking import Advice, rank
+from companion.advice.spellings import MISSING_LEVEL
 from companion.advice.splitting import FEWEST, Divided, divide, rarer_class, subset
 from companion.advice.targets import read_target
 from companion.advice.weights import group_weights
@@ -33,7 +34,7 @@ from companion.theory.groupings import columns_name, grouping
 #: The options that say how to read a table. All others are settings of the training.
 READING = (
     *("label", "attributes", "features", "embeddings", "images", "image_folder", "text", "split"),
-    *("patient", "positive", "bins", "missing", "sheet"),
+    *("patient", "positive", "bins", "missing", "sheet", "unknown", "blank_is_negative", "cut"),
 )
 #: Tried beside ERM by default. The first uses the very weights that `advise` writes.
 METHODS = ("optimal", "gdro", "resampling")
@@ -63,9 +64,8 @@ class Trial:
         """Every run by its key, from the store or trained now. Keywords go to `collect`."""
         runs = known(self.specs, store=store)
         if missing := [spec for spec in self.specs if spec.key not in runs]:
-            seen = self.table.inputs
-            values = seen.values[self.table.cohort.rows.index]
-            column = {"image": {"path": values}, "text": {"text": values}}.get(seen.modality, {})
+            modality, values = self.table.inputs.modality, self.table.inputs.values
+            column = {"image": {"path": values}, "text": {"text": values}}.get(modality, {})
             with own.staged(self.table.coded.assign(**column), None if column else values) as folder:
                 runs |= {run.spec.key: run for run in collect(missing, data=folder, store=store, **where)}
         return runs
@@ -76,18 +76,20 @@ def plan_trial(
     *,
     target: Table | None = None,
     top: int = 3,
-    methods: Sequence[str] | None = None,
+    methods: str | Sequence[str] | None = None,
     seeds: int | Iterable[int] = 3,
     **options: Any,
 ) -> Trial:
     """Read a table, rank its groupings and specify the runs. The options are those of `sweep`."""
+    own.clear_abandoned()
     if not 1 <= top <= MOST_GROUPINGS:
         raise UserError(f"--top is how many groupings to try. Give a number from 1 to {MOST_GROUPINGS}.")
     infos = [method(name) for name in ("erm", *names(METHODS if methods is None else methods))]
     options = {name: value for name, value in options.items() if value is not None}
     if "selection" in options:
         raise UserError("selection is for the book's data sets, not for your own table. Leave it out.")
-    table = divide(source, **{name: options.pop(name) for name in READING if name in options})
+    reading = {name: options.pop(name) for name in READING if name in options}
+    table = divide(source, search=target is None, **reading)  # a target is written for the bins as they are
     cohort, training = table.cohort, subset(table.cohort, table.rows("train"))
     goal = read_target(target, cohort)
     for name, column in cohort.attributes.items() if goal else ():
@@ -96,7 +98,7 @@ def plan_trial(
     advice = rank(training, target=target)
     matching = match(cohort, table.rows("test"), goal, advice.chosen.attributes if advice.chosen else ())
 
-    identity = table.inputs.identity(cohort.rows.index.to_numpy())
+    identity = table.inputs.identity()
     modality = table.inputs.modality
     entry = Dataset(
         name=f"your {'images' if modality == 'image' else modality}",
