@@ -3,14 +3,16 @@
 import os
 import signal
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from threading import Thread
 from time import sleep
 from typing import Any
 
+from companion.console import notice
 from companion.errors import UserError
 from companion.folders import data_folder
 from companion.studies.spec import Run, RunSpec
@@ -23,6 +25,10 @@ _WORKER_ENVIRONMENT = {
     "TOKENIZERS_PARALLELISM": "false",
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # loky would take the loading of torch for a leak
 }
+#: Dask gives a task up when four workers have died under it, which walltimes alone do to a long run.
+SUBMISSIONS = 5
+SECONDS_BEFORE_NOTICE = 10
+_GONE = "The Dask scheduler was lost. Check it, then give the same command again: stored runs are kept."
 
 
 def train_cohort(specs: list[RunSpec], data: Path, threads: int) -> list[Run]:
@@ -36,6 +42,10 @@ def count_accelerators() -> int:
     from companion.training.hardware import accelerators
 
     return accelerators()
+
+
+def _load_torch() -> None:
+    import_module("companion.training.hardware")
 
 
 def cores() -> int:
@@ -85,8 +95,10 @@ def local_pool(data: Path, workers: int | None, *, runs: int, asked: int, finetu
 
     slots = min(workers or (1 if finetuning else cores()), runs)
     try:
-        probes = [executor(slots).submit(count_accelerators) for _ in range(slots)]  # all load torch at once
-        if gpus := probes[0].result():
+        probe = executor(slots).submit(count_accelerators)
+        for _ in range(slots - 1):  # so that all load it at once
+            executor(slots).submit(_load_torch)
+        if gpus := probe.result():
             slots = min(workers or gpus, runs)
         threads = max(1, cores() // (workers or gpus or 1) if finetuning else min(4, cores() // asked))
         yield Pool(lambda specs: executor(slots).submit(train_cohort, specs, data, threads), slots, gpus > 0)
@@ -111,10 +123,37 @@ def cluster_pool(address: str, data: Path) -> Iterator[Pool]:
             f"No Dask scheduler answers at {address}. Check the address that it printed."
         ) from None
     with client:
-        gpus = client.submit(count_accelerators, pure=False).result()  # waits for a first worker
-        executor = client.get_executor(pure=False)
+        probe = _persistent(client, count_accelerators)
+        if not wait([probe], SECONDS_BEFORE_NOTICE).done and not client.nthreads():
+            notice(f"The cluster at {address} has no worker yet. Waiting for one.")
+        gpus = probe.result()
 
         def submit(specs: list[RunSpec]) -> Future[list[Run]]:
-            return executor.submit(train_cohort, specs, data, 0 if specs[0].recipe.mode == "finetune" else 1)
+            threads = 0 if specs[0].recipe.mode == "finetune" else 1
+            return _persistent(client, train_cohort, specs, data, threads)
 
         yield Pool(submit, max(1, len(client.nthreads())), gpus > 0)
+
+
+def _persistent(client: Any, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    """Run `function` on a cluster, and submit it again if it is given up for the workers that it outlived."""
+    from distributed import KilledWorker
+
+    outcome: Future[Any] = Future()
+    left = iter(range(SUBMISSIONS - 1))
+
+    def submit() -> None:
+        client.submit(function, *arguments, pure=False).add_done_callback(settle)
+
+    def settle(task: Any) -> None:
+        try:
+            if isinstance(task.exception(), KilledWorker) and next(left, None) is not None:
+                submit()
+            else:
+                outcome.set_result(task.result())
+        except BaseException as failure:
+            gone = isinstance(failure, CancelledError) or client.status != "running"
+            outcome.set_exception(UserError(_GONE) if gone else failure)
+
+    submit()
+    return outcome
