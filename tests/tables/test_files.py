@@ -64,6 +64,7 @@ SAVED = {
     "old-mac.csv": text().replace("\n", "\r"),
     "title.csv": "The ill by sex and score in 2020\n\n" + text(),
     "blank-rows.csv": text().replace("\n", "\n\n,,,,\n", 5),
+    "dashes.csv": text([["-", "", "---"], *ROWS]),
     "header-case.csv": text(names=[" ILL", "Sex ", "Score"], mark=";"),
     "rows-end-in-mark.csv": text([[*row, ""] for row in ROWS]),
     "header-ends-in-mark.csv": text(names=[*NAMES, ""]),
@@ -99,6 +100,7 @@ REFUSED = {
     "cut.csv": (text() + "1,f", "line 62"),
     "cut-in-text.csv": (with_notes({61: '"one\ntwo'}), "line 61"),
     "ditto-marks.csv": (with_notes({5: '"', 6: '"'}), "line 5 .* line 6"),
+    "two-columns.csv": ('ill,sex\n1,f\n0,"\n1,"\n', "line 3 .* line 4"),
     "inches.tsv": (with_notes({5: '"tall', 40: "6'2\""}, "\t"), "line 5 .* line 40"),
     "bare-totals.csv": (text() + "30,,7.83\n", "line 62.* sum"),
     "german-totals.csv": (text() + "30,Gesamt,7.83\n", "line 62.* sum"),
@@ -119,7 +121,7 @@ REFUSED = {
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_refusal_names_the_cause_and_the_line(read, name):
     with pytest.raises(UserError, match=REFUSED[name][1]):
-        read(REFUSED[name][0], name)
+        read(REFUSED[name][0], name, NAMES[:2] if name == "two-columns.csv" else NAMES)
 
 
 @pytest.mark.parametrize(
@@ -163,11 +165,10 @@ def test_the_size_limit_is_on_the_unpacked_content(read, monkeypatch, name):
 def test_only_the_named_columns_are_held(read):
     saved = text([["0.12345678"] * 200] * 4000, names=[f"x{at}" for at in range(200)]).encode()
     tracemalloc.start()
-    before = pa.total_allocated_bytes()
     table = read(saved, columns=["x7"])
-    peak = tracemalloc.get_traced_memory()[1] + pa.total_allocated_bytes() - before
+    peak = tracemalloc.get_traced_memory()[1] + table.memory_usage().sum()
     tracemalloc.stop()
-    assert table.shape == (4000, 1) and peak < 2 * len(saved)
+    assert table.shape == (4000, 1) and peak < 1.5 * len(saved)
 
 
 def test_also_keeps_other_columns_under_their_own_names(read, tmp_path):

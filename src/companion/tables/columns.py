@@ -59,7 +59,8 @@ def gather(header: list[str], rows: Iterator[Row], chosen: dict[str, list[int]])
         for name, (at, *copies) in chosen.items():
             for line in (n for copy in copies for n, cells in batch if cells[copy] != cells[at]):
                 raise unequal(name, f"on line {line}")
-            parts[name].append(pa.array([cells[at] for _, cells in batch], pa.large_string()))
+            grown = pa.array([cells[at] for _, cells in batch], pa.large_string())
+            parts[name].append(pa.concat_arrays([grown], pa.system_memory_pool()))  # a copy with no slack
 
     while more := list(islice(rows, 200 + 2000 // len(header))):
         keep(batch[:-FOOTER_ROWS])
@@ -78,13 +79,13 @@ def unequal(name: str, where: str) -> UserError:
 
 
 def _data(header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
-    """Leave out empty rows, and the header where pasting has repeated it."""
+    """Leave out rows that are empty or all dashes, and the header where pasting has repeated it."""
     names = [key for key in map(name_key, header) if key]
     starts = {"", *(key for key in names if not key.isdigit())}
     for row in rows:
         if row[1] and name_key(row[1][0][:200]) not in starts:
             yield row
-        elif "".join(row[1]).strip() and (keys := [key for key in map(name_key, row[1]) if key]) != names:
+        elif (keys := [key for key in map(name_key, row[1]) if key]) and keys != names:
             if 2 * len(starts.intersection(keys)) > max(len(names), 3):
                 raise UserError(f"Line {row[0]} is another header, with other columns. Give one table.")
             yield row

@@ -160,7 +160,8 @@ def _spanning(lines: list[str], row: list[str], mark: str, width: int, at: int) 
         if all(len(cells) in (0, width) for cells in apart):
             return apart
     else:
-        if not like_rows or inside.count(mark) - inside.count(", ") < 2:  # prose has spaces after commas
+        separators = inside.count(mark) - inside.count(f"{mark} ")  # prose has a space after a comma
+        if not like_rows or separators < (2 if " " in inside else 1):
             return [row]
     raise UserError(
         f"A quote on line {at} runs on to line {at + len(lines) - 1}, and would swallow the rows between. "
