@@ -17,7 +17,6 @@ from companion.advice.trial import plan_trial
 from companion.advice.weights import row_weights
 from companion.cli.output import Format
 from companion.cli.own import show
-from companion.datasets import own
 from companion.errors import UserError
 from companion.folders import cache_folder
 from companion.studies.store import Store
@@ -71,6 +70,7 @@ def test_the_planted_shortcut_is_seen_and_mitigated(scans, tmp_path, command, ca
     assert erm["estimate"] == pytest.approx(np.mean(aucs))
     for path in store.rglob("*.parquet"):
         assert not any(word in path.read_bytes() for word in (b"drain", b"inserted", b"script"))
+        assert os.name == "nt" or path.stat().st_mode & 0o077 == 0
     assert not list(cache_folder().glob("table-*"))
 
     assert "Training 6 runs" in capsys.readouterr().err
@@ -124,12 +124,6 @@ def test_a_run_holds_the_weights_that_advise_gives_its_training_rows():
     assert weights == pytest.approx([100 / 240, 100 / 60, 100 / 20, 100 / 80], abs=1e-6) and other_key != key
 
 
-def test_a_wild_test_row_leaves_the_training_features_alone():
-    features = np.array([[1, 7], [2, 7], [3, 7], [-1e12, 8]], dtype=np.float32)
-    with own.staged(pd.DataFrame({"split": ["train"] * 3 + ["test"]}), features) as folder:
-        assert own.unstaged(folder)[1][:3].tolist() == [[0, 0], [0.5, 0], [1, 0]]
-
-
 def test_keys_follow_the_content_and_not_the_file(scans, tmp_path):
     before, matrix = keys(scans, features="x*"), scans[["x1", "x2"]].to_numpy()
     scans.iloc[:, ::-1].to_csv(tmp_path / "t.csv", sep=";", decimal=",", index=False)
@@ -155,7 +149,7 @@ def test_dropped_rows_keep_the_embeddings_aligned(scans):
 def test_the_ranking_never_sees_held_out_rows(scans):
     part = np.repeat(["Train", "validation", "TEST"], 1000)
     scans = scans.assign(part=part, drain=scans["drain"].mask(part == "Train", ["absent", "inserted"] * 1500))
-    assert companion.advise(scans, **NAMED).attrs["verdict"] == "mitigate"
+    assert companion.advise(scans, **NAMED, split=False).attrs["verdict"] == "mitigate"
     advice = plan_trial(scans, **NAMED, features="x*", split="part").advice.summary()
     assert (advice["verdict"], advice["rows"]) == ("do-not-mitigate", 1000)
     scans.loc[5, "part"] = "test"

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -60,13 +62,17 @@ class Trial:
     def specs(self) -> list[RunSpec]:
         return [*(spec for specs in self.arms.values() for spec in specs), *self.separators.values()]
 
+    def staged(self) -> AbstractContextManager[Path]:
+        """The folder to give the scheduler as `data`, which lasts for the block."""
+        modality, values = self.table.inputs.modality, self.table.inputs.values
+        column = {"image": {"path": values}, "text": {"text": values}}.get(modality, {})
+        return own.staged(self.table.coded.assign(**column), None if column else values)
+
     def train(self, *, store: Any = None, **where: Any) -> dict[str, Run]:
         """Every run by its key, from the store or trained now. Keywords go to `collect`."""
         runs = known(self.specs, store=store)
         if missing := [spec for spec in self.specs if spec.key not in runs]:
-            modality, values = self.table.inputs.modality, self.table.inputs.values
-            column = {"image": {"path": values}, "text": {"text": values}}.get(modality, {})
-            with own.staged(self.table.coded.assign(**column), None if column else values) as folder:
+            with self.staged() as folder:
                 runs |= {run.spec.key: run for run in collect(missing, data=folder, store=store, **where)}
         return runs
 
