@@ -13,6 +13,7 @@ from companion.advice.ranking import rank
 
 TABLES = 200
 ALIGNED = 0.875  # The paper's mean of 95% and 80%.
+AWKWARD = ["rare levels", "odd patients", "tails", "codes"]
 EVERY_KIND = pytest.mark.parametrize("clustered", [False, True], ids=["independent", "repeated patients"])
 
 
@@ -52,7 +53,7 @@ def outcomes(planted, clustered):
             table, label="y", attributes=table.columns[2:], patient="patient" if clustered else None
         )
         # With no gain counted as negligible, the noise floor alone must hold noise back.
-        advice = rank(cohort, negligible=0)
+        advice = rank(cohort.searched(np.ones(len(cohort), dtype=bool)), negligible=0)
         optimal, equal = true_gains(prevalence)
         ranking = advice.groupings.query("with_label and grouping != 'y'")
         truth = ranking["attributes"].map(lambda names: "shortcut" in names) * optimal
@@ -94,6 +95,54 @@ def test_ignoring_repeated_patients_would_find_shortcuts_in_noise():
     tables = [simulate(seed, False, True)[0] for seed in range(20)]
     advice = [rank(prepare(table, label="y", attributes=table.columns[2:]), negligible=0) for table in tables]
     assert sum(each.chosen is not None for each in advice) >= 5
+
+
+def awkward(kind, seed, planted, clustered):
+    """Patients with a label and an attribute `a` of one awkward kind, which is a shortcut if `planted`."""
+    rng = np.random.default_rng([seed, planted, clustered, AWKWARD.index(kind)])
+    size, prevalence = int(rng.integers(2000, 4000)), rng.uniform(0.05, 0.3)
+    if kind == "tails":
+        a = rng.choice([rng.normal(55, 15, size).round(), rng.lognormal(size=size), rng.random(size)])
+        marked = (side := rng.choice([-1, 1]) * a) > np.quantile(side, rng.uniform(0.95, 0.98))
+    elif kind == "codes":
+        codes = rng.choice(1000, rng.integers(13, 60), replace=False)
+        a = rng.choice(codes, size)
+        marked = np.isin(a, codes[: len(codes) // 3])
+    else:
+        marked = rng.random(size) < 0.3
+        a = np.where(marked, "portable", "fixed").astype(object)
+    if kind == "rare levels":
+        a[:60] = [f"rare {number}" for number in rng.integers(rng.integers(1, 40), size=60)]
+    table = pd.DataFrame({"y": rng.random(size) < np.where(marked & planted, 0.8, prevalence), "a": a})
+    visits = rng.geometric(0.4, size) if clustered else np.ones(size, dtype=int)
+    if kind == "odd patients":
+        odd = rng.integers(1, 4)
+        table.loc[: odd - 1, ["y", "a"]] = [[True, f"own {number}"] for number in range(odd)]
+        visits[:odd] = 10 * 100 ** rng.random(odd)
+    return table.loc[table.index.repeat(visits)].reset_index(names="patient")
+
+
+def alarms(kind, planted, clustered, tables):
+    found = 0
+    for seed in range(tables):
+        table = awkward(kind, seed, planted, clustered)
+        patient = "patient" if table["patient"].duplicated().any() else None
+        cohort = prepare(table, label="y", attributes="a", patient=patient)
+        advice = rank(cohort.searched(np.ones(len(cohort), dtype=bool)), negligible=0.01 * planted)
+        found += advice.chosen is not None
+    return found
+
+
+@EVERY_KIND
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_awkward_tables_raise_few_false_alarms(kind, clustered):
+    assert alarms(kind, False, clustered, tables=50) <= 2
+
+
+@EVERY_KIND
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_awkward_tables_hide_no_shortcut(kind, clustered):
+    assert alarms(kind, True, clustered, tables=20) >= 19
 
 
 @EVERY_KIND

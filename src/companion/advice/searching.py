@@ -6,6 +6,7 @@ So the search changes nothing in a table without a shortcut, except with probabi
 
 from dataclasses import replace
 from itertools import pairwise
+from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +14,7 @@ import pandas as pd
 from scipy.special import chdtrc, xlogy
 
 from companion.advice.columns import MAX_LEVELS, Column, binned, by_value
-from companion.advice.counts import Candidate, Counter, ratio
+from companion.advice.counts import Candidate, Counter, Counts, ratio
 from companion.advice.evidence import earns_place, moulton_factor
 from companion.errors import UserError
 
@@ -59,20 +60,6 @@ def _search(cohort: "Cohort", column: Column, training: np.ndarray, risk: float)
             -1, classes
         )
 
-    def confirmed(bins: np.ndarray, parts: np.ndarray, risk: float) -> bool:
-        """Whether the label differs between the parts of a bin, once repeated patients are allowed for."""
-        columns = {
-            name: Column(name, codes.astype(np.int32), ("",) * (codes.max() + 1))
-            for name, codes in (("bin", bins), ("part", parts))
-        }
-        patients = None if cohort.patients is None else pd.factorize(cohort.patients[rows], sort=True)[0]
-        label = replace(cohort.label, name="label", codes=labels)
-        frame = pd.DataFrame(index=range(len(labels)))
-        count = Counter(replace(cohort, rows=frame, label=label, attributes=columns, patients=patients))
-        inflation = moulton_factor(count.design_effect(), count.design_effect("part"), count.patient_size)
-        evidence = count.with_evidence(Candidate(("bin", "part")))[1]
-        return earns_place(evidence, 2, None, inflation=inflation, risk=risk)
-
     cuts = set(column.cuts)
     starts = np.union1d(distinct if len(distinct) <= MAX_STEPS else _quantiles(numbers), column.cuts)
     steps, table = counted(starts)
@@ -83,7 +70,7 @@ def _search(cohort: "Cohort", column: Column, training: np.ndarray, risk: float)
         worthwhile = deviance > BAND_ADDS * _deviance(_summed(table, bins))
         if not (worthwhile and chdtrc(classes - 1, deviance) < risk / tried):
             break
-        if not confirmed(bins[steps], inside, risk / tried):
+        if not _confirmed(cohort, rows, bins[steps], inside, risk / tried):
             break
         cuts |= {starts[at] for at in (first, end) if 0 < at < len(starts) and bins[at - 1] == bins[at]}
 
@@ -92,8 +79,8 @@ def _search(cohort: "Cohort", column: Column, training: np.ndarray, risk: float)
         bins = np.digitize(distinct, sorted(cuts))
         of_bins, freedom = _deviance(_summed(table, bins)), (len(distinct) - len(set(bins))) * (classes - 1)
         within = np.arange(len(distinct)) - np.searchsorted(bins, bins)
-        if _deviance(table) - of_bins - freedom > CODES_ADD * of_bins and confirmed(
-            bins[steps], within[steps], risk
+        if _deviance(table) - of_bins - freedom > CODES_ADD * of_bins and _confirmed(
+            cohort, rows, bins[steps], within[steps], risk
         ):
             return _as_codes(column.name, column.numbers)
     if cuts == set(column.cuts):
@@ -102,6 +89,28 @@ def _search(cohort: "Cohort", column: Column, training: np.ndarray, risk: float)
     found = binned(column.name, column.numbers, cuts)
     note = f"Quarters of {column.name} hid a change in {cohort.label.name}, so it was also cut at {added}."
     return replace(found, notes=(*found.notes, note))
+
+
+def _confirmed(cohort: "Cohort", rows: np.ndarray, bins: np.ndarray, parts: np.ndarray, risk: float) -> bool:
+    """Whether the label of these rows differs between the parts of a bin, allowing for repeated patients."""
+    columns = {
+        name: Column(name, codes.astype(np.int32), ("",) * (codes.max() + 1))
+        for name, codes in (("bin", bins), ("part", parts))
+    }
+    patients = None if cohort.patients is None else pd.factorize(cohort.patients[rows], sort=True)[0]
+    label = replace(cohort.label, name="label", codes=cohort.label.codes[rows])
+    within = replace(
+        cohort, rows=cohort.rows.iloc[rows, :0], label=label, attributes=columns, patients=patients
+    )
+    count, both = Counter(within), Candidate(("bin", "part"))
+    if patients is not None:
+        # A tail has few patients. Counting each as one row is always safe, and often the stronger test.
+        risk, shape = risk / 2, both.shape(within)
+        once = np.bincount(both.groups(within), 1 / np.bincount(patients)[patients], prod(shape))
+        if earns_place(Counts(once.reshape(shape)), 2, None, inflation=1, risk=risk):
+            return True
+    inflation = moulton_factor(count.design_effect(), count.design_effect("part"), count.patient_size)
+    return earns_place(count.with_evidence(both)[1], 2, None, inflation=inflation, risk=risk)
 
 
 def _as_codes(name: str, numbers: np.ndarray) -> Column:
