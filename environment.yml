@@ -5,7 +5,6 @@ dependencies:
   - python>=3.11
   - altair>=6,<6.5
   - beautifulsoup4>=4.12
-  - charset-normalizer>=3.4
   - cvxpy>=1.6
   - filelock>=3.13
   - ipykernel>=6.29

@@ -1,6 +1,7 @@
 """The lists of dependencies agree, and a wheel is enough to run the book."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -37,12 +38,43 @@ def test_the_conda_environment_has_the_same_dependencies():
 
 def test_every_dependency_is_pinned_to_a_version_that_it_allows():
     pins = {
-        canonicalize_name(name): version
-        for name, version in (pin.split("==") for pin in lines("constraints.txt"))
+        canonicalize_name(pin.name): str(pin.specifier).removeprefix("==")
+        for pin in map(Requirement, lines("constraints.txt"))
+        if not pin.marker or pin.marker.evaluate()
     }
     for needed in map(Requirement, [*DEPENDENCIES, *PROJECT["optional-dependencies"]["dev"]]):
         assert pins[canonicalize_name(needed.name)] in needed.specifier
     assert not [name for name in pins if name.startswith(("nvidia-", "cuda-", "triton"))]
+
+
+def test_the_book_without_torch_lacks_only_what_trains():
+    include, *book = lines("requirements-book.txt")
+    listed = {*lines(include.removeprefix("-r ")), *book}
+    left_out = {Requirement(line).name for line in listed ^ DEPENDENCIES}
+    assert left_out == {"safetensors", "timm", "torch", "torchvision", "transformers"}
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="this machine has no make")
+@pytest.mark.parametrize(
+    "targets, installs",
+    [
+        (["book", "test", "lint", "book"], [".", ".[dev]"]),
+        (["test", "book", "book-without-torch"], [".[dev]"]),
+        (["book-without-torch", "book-without-torch", "book"], ["requirements-book.txt", ".", "."]),
+    ],
+)
+def test_make_installs_what_a_target_lacks_after_the_old_name_is_gone(tmp_path, targets, installs):
+    for name in ("Makefile", "pyproject.toml", "constraints.txt", *map(str, ROOT.glob("requirements-*.txt"))):
+        shutil.copy2(ROOT / name, tmp_path)
+    (tools := tmp_path / ".venv" / "bin").mkdir(parents=True)
+    for name in ("python", "pip", "companion", "ruff", "mypy", "lint-imports"):
+        (tools / name).write_text('#!/bin/sh\necho "$@" >> calls\n', encoding="ascii")
+        (tools / name).chmod(0o755)
+    for target in targets:
+        subprocess.run(["make", target], cwd=tmp_path, check=True, capture_output=True)
+    calls = [line.split() for line in (tmp_path / "calls").read_text(encoding="ascii").splitlines()]
+    changes = [call[-1] for call in calls if {"install", "uninstall"} & set(call)]
+    assert changes[0] == "companion" and [name for name in changes if name != "companion"] == installs
 
 
 def test_jupyter_book_is_held_to_its_first_major_version():
@@ -65,7 +97,7 @@ def installed_with(wanted):
 
 def test_the_light_requirements_are_enough_for_advice(tmp_path):
     assert set(lines("requirements-advice.txt")) < DEPENDENCIES
-    light = {"companion", *installed_with(lines("requirements-advice.txt"))}
+    light = {PROJECT["name"], *installed_with(lines("requirements-advice.txt"))}
     absent = [
         name
         for name, homes in packages_distributions().items()

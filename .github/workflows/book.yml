@@ -27,7 +27,7 @@ jobs:
           cache: pip
           cache-dependency-path: constraints.txt
       - run: bash .ci/run
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
 
@@ -45,7 +45,7 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
 
   verify:
     name: Retrain recorded runs
@@ -61,3 +61,12 @@ jobs:
           cache-dependency-path: constraints.txt
       - run: make install
       - run: .venv/bin/companion verify --sample 20
+
+  resolve:
+    name: Resolve the pins on every system
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v5
+      - run: pipx install uv
+      - run: bash .ci/resolve

@@ -34,7 +34,7 @@ _TEMPLATES.filters["svg"] = svg
 def render(template: str, **values: object) -> str:
     """Fill a template that extends `page.html`. It needs `source` and `notes`, and may use `chart | svg`."""
     return _TEMPLATES.get_template(template).render(
-        version=version("companion"), accent=palette.OURS, **values
+        version=version("subgroups-companion"), accent=palette.OURS, **values
     )
 
 
