@@ -9,8 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from companion.datasets import catalogue, mnist
 from companion.errors import UserError
-from companion.folders import store_folder
+from companion.folders import data_folder, store_folder
 from companion.studies.catalogue import shortcut
 from companion.studies.results import tabulate
 from companion.studies.scheduler import train, uses_recorded
@@ -30,6 +31,21 @@ def templates(dataset: str, *, seeds: int | None = None, **settings: Any) -> lis
     return shortcut(dataset, seeds=seeds or SEEDS, **settings)
 
 
+def at_hand(dataset: str, **settings: Any) -> bool:
+    """Whether the heads need no training, or the book is being trained afresh and their data is present."""
+    wanted = templates(dataset, **settings)
+    if len(_stored(wanted, Store(store_folder(None)), retrain=False)) == len(wanted):
+        return True
+    if uses_recorded(False):
+        return False
+    if dataset == "mnist":
+        return mnist.is_present(data_folder())
+    try:
+        return not catalogue.load(dataset, data_folder()).empty
+    except catalogue.DataAbsent:
+        return False
+
+
 def every_grouping(
     dataset: str = "mnist",
     *,
@@ -45,18 +61,17 @@ def every_grouping(
     The method is `reweighting`: resampling's expected loss, on batches that all heads share.
     """
     writable = Store(store_folder(store))
-    stores = [recorded(), writable] if uses_recorded(retrain) else [writable]
     wanted = templates(dataset, seeds=seeds, aligned=aligned, data=data, **settings)
-    tables = {
-        spec.key: table
-        for source in reversed(stores)
-        for spec in wanted
-        if (table := source.table(spec.key)) is not None
-    }
+    tables = _stored(wanted, writable, retrain)
     if missing := {spec.data.key: spec for spec in wanted if spec.key not in tables}:
         writable.check_writable()
         names = partitions(aligned)["grouping"]
-        specs = [spec.model_copy(update={"grouping": name}) for spec in missing.values() for name in names]
+        changed = ["grouping"] if settings.get("selection") else ["grouping", "selection"]
+        specs = [
+            spec.model_copy(update=dict.fromkeys(changed, name))
+            for spec in missing.values()
+            for name in names
+        ]
         finished: dict[str, list[pd.DataFrame]] = {draw: [] for draw in missing}
         for runs in train(specs, data=data):
             if failed := next((run for run in runs if run.error), None):
@@ -68,6 +83,16 @@ def every_grouping(
                 writable.add_table(key, table.astype({"test_auc": "float32", "val_auc": "float32"}))
                 tables[key] = writable.table(key).assign(origin="trained now")  # type: ignore[union-attr]
     return pd.concat([tables[spec.key].assign(**_described(spec)) for spec in wanted], ignore_index=True)
+
+
+def _stored(wanted: list[RunSpec], own: Store, retrain: bool) -> dict[str, pd.DataFrame]:
+    """The tables that exist, by key. A recorded one takes the place of the reader's own."""
+    return {
+        spec.key: table
+        for source in ([own, recorded()] if uses_recorded(retrain) else [own])
+        for spec in wanted
+        if (table := source.table(spec.key)) is not None
+    }
 
 
 def _described(spec: RunSpec) -> dict[str, Any]:
