@@ -51,7 +51,7 @@ def sweep(
     `features` (columns, in whose names `*` is anything), `embeddings` (an array or a `.npy` file), `images`
     (a column of paths, from `image_folder` or beside the table) or `text` (a column). `patient`, `positive`,
     `bins`, `missing`, `unknown`, `blank_is_negative`, `cut`, `target` and `sheet` are as in `advise`.
-    A column `split` may say train, val or test.
+    A column `split` may say train, val or test: by default any that plainly does, and with `False` none.
     ERM and the `top` groupings (3) are trained, and each row of the result is an estimate on the test rows,
     with its paired `difference` from ERM. Its `attrs` hold `verdict`, `summary` and `notes`.
     """
@@ -70,7 +70,7 @@ def sweep(
         if settings.get("label") is None:
             raise UserError("A sweep on your own table needs a label. Name its column.")
         for role in ("label", "patient", "split", "images", "text"):
-            if settings.get(role) is not None:
+            if pd.api.types.is_list_like(settings.get(role)):
                 settings[role] = one_name(settings[role], role)
         trial = plan_trial(dataset, methods=methods, seeds=seeds, **settings)
         if dry_run:

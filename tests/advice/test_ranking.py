@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from itertools import product
@@ -115,6 +116,56 @@ def test_weights_make_the_label_independent_and_keep_prevalence(clinic):
     weighted = pd.crosstab(rows["ill"], rows["drain"], rows["weight"], aggfunc="sum") / len(rows)
     margins = [clinic[name].value_counts(normalize=True).sort_index() for name in ("ill", "drain")]
     assert weighted.to_numpy() == pytest.approx(np.outer(*margins))
+
+
+def test_each_class_keeps_its_share_though_some_of_its_cells_are_empty():
+    cells = {
+        ("nv", "back"): 900,
+        ("nv", "leg"): 100,
+        ("nv", "face"): 400,
+        ("df", "back"): 10,
+        ("df", "leg"): 90,
+    }
+    table = counted(["dx", "site"], cells).reset_index()
+    weights = row_weights(table, label="dx", attributes="site", id="index")["weight"]
+    assert weights.groupby(table["dx"]).sum().to_dict() == pytest.approx({"df": 100, "nv": 1400})
+    assert weights[table["dx"] == "df"].groupby(table["site"]).sum()["leg"] == pytest.approx(100 * 190 / 1100)
+    effective = advise(table, label="dx", attributes="site")["effective_rows"][0]
+    assert effective == pytest.approx(weights.sum() ** 2 / (weights**2).sum())
+
+
+@pytest.mark.parametrize("visits", [10, 100, 2000])
+@pytest.mark.parametrize("device", ["own", "fixed"])
+def test_one_odd_patient_neither_hides_a_shortcut_nor_makes_one(visits, device):
+    odd = pd.DataFrame({"index": [-1] * visits, "y": 1, "device": device})
+    for portable, verdict in [(80, "mitigate"), (20, "do-not-mitigate")]:
+        cells = {
+            (0, "fixed"): 720,
+            (0, "portable"): 180,
+            (1, "fixed"): 100 - portable,
+            (1, "portable"): portable,
+        }
+        usual = counted(["y", "device"], cells).reset_index()
+        ranking = advise(pd.concat([usual, usual, odd]), label="y", attributes="device", patient="index")
+        assert ranking.attrs["verdict"] == verdict
+
+
+def test_a_small_group_is_named_though_there_is_no_shortcut():
+    table = coins(5000, ["y", "sex"]).assign(skin=["light"] * 4950 + ["dark"] * 50)
+    about = advise(table, label="y", attributes=["sex", "skin"]).attrs
+    assert (about["verdict"], about["recommended"]) == ("do-not-mitigate", [])
+    assert about["small_groups"] == [{"attribute": "skin", "group": "dark", "rows": 50}]
+    assert "dark" in about["advice"]
+
+
+def test_a_rare_labels_gain_is_printed_to_enough_digits():
+    ranking = advise(
+        counted(["y", "a"], {(0, 0): 50_000, (0, 1): 50_000, (1, 0): 20, (1, 1): 160}),
+        label="y",
+        attributes="a",
+    )
+    printed = list(map(float, re.findall(r"0\.\d+", ranking.attrs["advice"])))
+    assert printed == pytest.approx(ranking.loc[0, ["removed", "removed", "low", "high"]].tolist(), rel=0.02)
 
 
 def test_a_target_table_is_read_as_the_training_table_was():

@@ -45,7 +45,8 @@ def without(values: pd.Series, codes: Sequence[str] = ()) -> pd.Series:
         return values
     rows, spellings = spelt(values)
     keys = set(map(plain, codes))
-    return values.mask(np.array([plain(text) in keys for text in spellings])[rows])
+    exact = values.convert_dtypes() if values.dtype.kind in "iu" else values  # NaN would make them floats
+    return exact.mask(np.array([plain(text) in keys for text in spellings])[rows])
 
 
 @dataclass(frozen=True)

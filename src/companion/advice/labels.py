@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 
 from companion.advice.columns import MAX_LEVELS, MAX_UNBINNED, Column, to_levels, too_many, without
-from companion.advice.spellings import DOUBTFUL_LEVELS, NEVER_LEVELS, level_keys, plain, spelt
+from companion.advice.spellings import DOUBTFUL_LEVELS, NEVER_LEVELS, UNKNOWN_WORDS, level_keys, plain, spelt
 from companion.errors import UserError
 from companion.errors import unknown as unknown_name
 from companion.tables.numbers import as_numbers, as_text
 
 #: The most classes, or combinations of findings, that `positive` may merge.
 MAX_MERGED = 50_000
+#: So few values from 0 to 1, such as 0, 0.5 and 1, may be classes.
+MAX_GRADES = 3
 
 
 def to_classes(
@@ -31,10 +33,11 @@ def to_classes(
 
     recoded = recode(values)
     numbers = as_numbers(recoded)
-    if numbers is not None and (numbers % 1 > 0).any() and len(np.unique(numbers)) > MAX_UNBINNED:
+    distinct = np.empty(0) if numbers is None else np.unique(numbers[~np.isnan(numbers)])
+    if len(distinct) > (MAX_UNBINNED if merged else MAX_GRADES) and distinct[0] >= 0 and distinct[-1] <= 1:
         raise UserError(
-            f"The label {name!r} holds fractions, which are not classes (of those, the limit is "
-            f"{MAX_LEVELS}). Give the value from which it is positive with --cut, such as --cut 0.5."
+            f"The label {name!r} holds {len(distinct):,} different fractions, which are not classes. "
+            "Give the value from which it is positive with --cut, such as --cut 0.5."
         )
     classes = to_levels(recoded, numbers, is_label=True, most=MAX_MERGED)
     if not merged and too_many(len(classes.levels), len(values)):
@@ -75,9 +78,11 @@ def merge_classes(classes: Column, positive: list[str]) -> Column:
             f"{classes.name} lists findings. The {listing:,} lists that hold {name} are positive too."
         )
 
+    no_value = (NEVER_LEVELS | DOUBTFUL_LEVELS | UNKNOWN_WORDS) - set(map(plain, classes.levels))
+
     def recode(written: pd.Series) -> pd.Series:
         codes, spellings = spelt(classes.recode(written))
-        absent = [plain(text) in NEVER_LEVELS | DOUBTFUL_LEVELS for text in spellings]
+        absent = [plain(text) in no_value for text in spellings]
         merged = np.where(absent, "", np.where(_positives(spellings, positive)[0], name, other))
         return pd.Series(merged[codes], written.index, name=written.name)
 

@@ -243,7 +243,7 @@ def _measure_all(cohort: Cohort, target: Target | None, candidates: list[Candida
                 "attributes": list(candidate.attributes),
                 "with_label": candidate.with_label,
                 **measured,
-                "noise_floor": tested_gain["noise_floor"],
+                **{name: tested_gain[name] for name in ("noise_floor", "bias")},
                 "clear": tested_gain["removed"] + tested_gain["beyond_reach"] > tested_gain["noise_floor"],
                 "earned": earned,
             }

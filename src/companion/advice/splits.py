@@ -98,7 +98,7 @@ def find_split(rows: pd.DataFrame, taken: Collection[str] = ()) -> str | None:
     'subset'
     """
     found = [column for name, column in rows.items() if name not in taken and _marks_splits(column)]
-    pooled = "To pool the rows in advise, give --all-rows."
+    pooled = "To pool the rows, give --all-rows."
     try:
         marks = [split_names(column) for column in found]
     except UserError as mistake:

@@ -11,6 +11,7 @@ from typer import Option
 from companion.cli.destinations import check_destination, write
 from companion.cli.options import (
     HTML,
+    AllRows,
     BinsOption,
     BlankIsNegative,
     Cut,
@@ -21,6 +22,7 @@ from companion.cli.options import (
     UnknownOption,
     listed,
     parse_bins,
+    parse_split,
     parse_unknown,
 )
 from companion.cli.output import Format, FormatOption, emit, inert, print_table, to_csv
@@ -33,6 +35,9 @@ if TYPE_CHECKING:
 File = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel or Parquet file, one row an example.")]
 Label = Annotated[str, Option(metavar="COLUMN", help="The column that the model predicts.")]
 Attributes = Annotated[str, Option(metavar="A,B", help="The attribute columns, with commas between.")]
+Split = Annotated[
+    str | None, Option(metavar="COLUMN", help="It says train, val or test [default: any that plainly does].")
+]
 Missing = Annotated[
     str,
     Option(
@@ -56,11 +61,8 @@ def advise(
     unknown: UnknownOption = None,
     blank_is_negative: BlankIsNegative = False,
     cut: Cut = None,
-    split: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="Use the rows that it marks train [default: any such column]."),
-    ] = None,
-    all_rows: Annotated[bool, Option("--all-rows", help="Pool the training rows with all others.")] = False,
+    split: Split = None,
+    all_rows: AllRows = False,
     max_order: Annotated[
         int | None, Option(help="The most attributes in a grouping: 3, or 2 with over 12 attributes.")
     ] = None,
@@ -77,8 +79,6 @@ def advise(
     check_destination(report, HTML, [file, target])
     if (weights is None) != (id is None):
         raise UserError("--weights FILE and --id COLUMN go together: the weights are keyed by id. Give both.")
-    if split and all_rows:
-        raise UserError("--split keeps the training rows, and --all-rows keeps them all. Give one of them.")
 
     from companion.advice.ranking import advice_on
     from companion.advice.weights import weights_of
@@ -95,9 +95,9 @@ def advise(
         unknown=parse_unknown(unknown),
         blank_is_negative=blank_is_negative,
         cut=cut,
+        split=parse_split(split, all_rows),
         sheet=sheet,
         carry=[id] if id else [],
-        split=False if all_rows else split,
         target=target,
         max_order=max_order,
     )
@@ -157,6 +157,8 @@ def audit(
     unknown: UnknownOption = None,
     blank_is_negative: BlankIsNegative = False,
     cut: Cut = None,
+    split: Split = None,
+    all_rows: AllRows = False,
     resamples: Annotated[int, Option(help="Bootstrap resamples.")] = 1000,
     seed: Annotated[int, Option(help="Fixes the resamples.")] = 0,
     sheet: Sheet = None,
@@ -187,6 +189,7 @@ def audit(
         unknown=parse_unknown(unknown),
         blank_is_negative=blank_is_negative,
         cut=cut,
+        split=parse_split(split, all_rows),
         resamples=resamples,
         seed=seed,
         sheet=sheet,

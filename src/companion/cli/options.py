@@ -2,7 +2,7 @@
 
 import csv
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -29,6 +29,7 @@ UnknownOption = Annotated[
     ),
 ]
 BlankIsNegative = Annotated[bool, Option("--blank-is-negative", help="Read an empty label as negative.")]
+AllRows = Annotated[bool, Option("--all-rows", help="Ignore any column that marks train and test.")]
 Cut = Annotated[float | None, Option(help="A numeric label is positive from this value up.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write one self-contained page.")]
@@ -75,6 +76,12 @@ def parse_unknown(options: list[str] | None) -> dict[str, list[str]] | None:
             raise UserError(f"--unknown {option} names no code. Write skin=-1, or -1 for every column.")
         codes.setdefault(name.strip() or "*", []).extend(listed(spec))
     return codes or None
+
+
+def parse_split(split: str | None, all_rows: bool) -> str | Literal[False] | None:
+    if split and all_rows:
+        raise UserError("--split names a column of splits, and --all-rows ignores any. Give one of them.")
+    return False if all_rows else split
 
 
 def assigned(flag: str, assignments: list[str] | None) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from companion.cli.destinations import check_destination, write
-from companion.cli.options import HTML, listed, parse_bins, parse_unknown
+from companion.cli.options import HTML, listed, parse_bins, parse_split, parse_unknown
 from companion.cli.output import Format, emit, print_table
 from companion.console import notice
 from companion.errors import UserError
@@ -27,7 +27,9 @@ Embeddings = Annotated[Path | None, _with_file("FILE.npy", "it sees this matrix,
 Images = Annotated[str | None, _with_file("COLUMN", "it sees the images at these paths.")]
 ImageFolder = Annotated[Path | None, _with_file("FOLDER", "where paths start [default: beside FILE].")]
 Text = Annotated[str | None, _with_file("COLUMN", "it sees this text.")]
-Split = Annotated[str | None, _with_file("COLUMN", "train, val or test [default: test on 30% of patients].")]
+Split = Annotated[
+    str | None, _with_file("COLUMN", "train, val or test [default: any such, else 30% for test].")
+]
 Top = Annotated[int | None, _with_file("N", "how many of the top groupings to try [default: 3].")]
 Target = Annotated[Path | None, _with_file("FILE", "a table of the label, the attributes and `share`.")]
 Missing = Annotated[str | None, _with_file("error|drop|keep", "what to do with missing values.")]
@@ -52,6 +54,8 @@ def checked(file: Path | None, dataset: str | None, report: Path | None, **given
         )
     check_destination(report, HTML, [file, given.get("target"), given.get("embeddings")])
     parsed: dict[str, Any] = {name: listed(given[name]) for name in _LISTS if name in given}
+    if given.pop("all_rows", False):
+        parsed["split"] = parse_split(given.get("split"), all_rows=True)
     if "unknown" in given:
         parsed["unknown"] = parse_unknown(given["unknown"])
     return given | parsed | {"bins": parse_bins(given.get("bins"))}

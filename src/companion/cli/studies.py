@@ -90,6 +90,7 @@ def sweep(
     image_folder: own.ImageFolder = None,
     text: own.Text = None,
     split: own.Split = None,
+    all_rows: options.AllRows = False,
     top: own.Top = None,
     target: own.Target = None,
     missing: own.Missing = None,
@@ -108,6 +109,7 @@ def sweep(
     mine |= {"image_folder": image_folder, "target": target, "missing": missing, "patient": patient}
     mine |= {"positive": positive, "bins": bins, "sheet": sheet}
     mine |= {"unknown": unknown, "blank_is_negative": blank_is_negative or None, "cut": cut}
+    mine |= {"all_rows": all_rows or None}
     table_options = own.checked(file, dataset, report, **mine)
     if dry_run and report:
         raise UserError("--dry-run trains nothing, so there is nothing to --report. Give one of them.")
