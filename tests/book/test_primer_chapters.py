@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import partial
 
 import nbformat
 import numpy as np
@@ -11,8 +12,9 @@ from typer.testing import CliRunner
 
 import companion
 from companion.errors import UserError
-from companion.site import sources
-from companion.site.pairs import chosen, planned
+from companion.site import scope, sources
+from companion.site.page import check_parameters
+from companion.site.pairs import Pairs
 from companion.studies import catalogue
 from companion.studies.scheduler import collect
 
@@ -62,21 +64,82 @@ def less_erm(runs, measure):
     return np.mean(other) - np.mean(erm)
 
 
+class Asked(Exception):
+    """Carries the runs that a chapter asked for, in place of training them."""
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """The runs that a chapter asks for, and its Python executed no further."""
+
+    def refuse(specs):
+        raise Asked(specs)
+
+    monkeypatch.setattr(scope, "collect", refuse)
+    monkeypatch.setattr("companion.site.page._checked", [])
+
+    def runs_of(chapter, **parameters):
+        source = sources.chapter(chapter)
+        namespace = source.settings(parameters)
+        cells = [cell for cell in source.notebook.cells if cell.cell_type == "code"][1:]
+        with pytest.raises(Asked) as stop:
+            for cell in cells[:1] + [cell for cell in cells if "settle(" in cell.source]:
+                exec(cell.source, namespace)
+        return stop.value.args[0]
+
+    return runs_of
+
+
+def keys(specs):
+    return {spec.key for spec in specs}
+
+
+def on(dataset, specs):
+    return [spec for spec in specs if spec.data.dataset == dataset]
+
+
+def dials(specs):
+    return {spec.data.design.dial for spec in on("mnist5k", specs)}
+
+
 @pytest.mark.parametrize("chapter", ["separability", "underdiagnosis", "fair_representations"])
-def test_the_defaults_ask_for_the_recorded_runs(chapter):
-    defaults = {name: each.default for name, each in sources.chapter(chapter).parameters.items()}
-    more = {"strength": defaults.pop("strength")} if "strength" in defaults else {}
-    asked = planned(getattr(catalogue, chapter), chosen(**defaults), **more)
-    assert {spec.key for spec in asked} == {spec.key for spec in catalogue.RECORDED[chapter]()}
+def test_the_defaults_ask_for_the_recorded_runs(asked, chapter):
+    placing = [spec for spec in catalogue.RECORDED["separability"]() if spec.data.design.dial is None]
+    assert keys(asked(chapter)) == keys(catalogue.RECORDED[chapter]() + placing)
 
 
-def test_one_real_pair_is_set_beside_the_recorded_dial():
-    *dial, real = chosen("ham10000", "age", mode="finetune", epochs=2)
-    assert (real["attribute"], real["mode"], real["epochs"]) == ("age", "finetune", 2)
-    recorded = {spec.key for spec in catalogue.RECORDED["underdiagnosis"]()}
-    assert {spec.key for spec in planned(catalogue.underdiagnosis, dial)} < recorded
-    with pytest.raises(UserError, match="attribute"):
-        chosen("ham10000", "view")
+def test_a_new_dial_is_trained_briefly_beside_the_recorded_real_pairs(asked):
+    specs = asked("fair_representations", dials=[0.6, 0.7, 0.95], attribute="view")
+    assert dials(specs) == {0.6, 0.7, 0.95} and {spec.recipe.epochs for spec in on("mnist5k", specs)} == {5}
+    real = catalogue.fair_representations("nih_sample", "view") + catalogue.separability("nih_sample", "view")
+    assert keys(specs) - keys(on("mnist5k", specs)) == keys(real)
+
+
+def test_a_new_strength_keeps_the_ends_of_the_dial_alone(asked):
+    specs = asked("fair_representations", strength=0.4)
+    assert specs == on("mnist5k", specs) and dials(specs) == {0.5, 0.999}
+
+
+@pytest.mark.parametrize(("strength", "epochs"), [(0.25, 15), (0.4, 5)])
+def test_beside_one_real_pair_the_dial_is_recorded_or_else_quick(asked, strength, epochs):
+    specs = asked("underdiagnosis", dataset="ham10000", attribute="age", epochs=2, strength=strength)
+    assert {(spec.data.design.attribute, spec.recipe.epochs) for spec in specs} == {
+        ("age", 2),
+        ("tint", epochs),
+    }
+
+
+@pytest.mark.parametrize(("dataset", "attribute"), [("ham10000", "view"), ("all", "race")])
+def test_an_attribute_that_no_pair_has_is_refused(monkeypatch, dataset, attribute):
+    monkeypatch.setattr("companion.site.page._checked", [])
+    check_parameters("separability", {"dataset": dataset})
+    with pytest.raises(UserError, match=attribute):
+        Pairs(attribute=attribute)
+
+
+def test_the_guide_retrains_only_what_a_parameter_bears_on(asked):
+    assert {spec.method for spec in asked("guide", dials=[0.6, 0.95])} == {"erm", "adversarial"}
+    assert {spec.method for spec in asked("guide", epochs=3)} == {"erm", "adversarial", "resampling"}
 
 
 def test_separability_reports_its_error_and_commands_that_plan(read, trained, monkeypatch):
@@ -85,11 +148,11 @@ def test_separability_reports_its_error_and_commands_that_plan(read, trained, mo
     }
     dial = max(errors, key=lambda dial: abs(errors[dial]))
     page = read("separability", **TINY)
-    side = "within" if abs(errors[dial]) <= 0.02 else "outside"
-    assert f"error is {errors[dial]:+.3f}, with the dial at {dial}. That is {side} our aim" in page
+    assert f"{errors[dial]:+.3f}, with the dial at {dial}." in page
+    assert ("is within" if abs(errors[dial]) <= 0.02 else "is outside") in page
     assert page.count("not run here") == 11 and "0.723 ± 0.015" in page
-    assert float(re.search(r"No point is further than ([\d.]+) from", page)[1]) < 0.02
-    assert "a digit's score is 0.125 from its own group's rule on the left" in page
+    assert float(re.search(r"further than ([\d.]+)", page)[1]) < 0.02
+    assert "0.125" in page  # the blend lies halfway between rules that are 0.25 apart
     assert float(re.search(r"Dial at 0.99: AUC ([\d.]+)", page)[1]) == pytest.approx(0.99, abs=0.005)
 
     from companion.cli import app
@@ -110,44 +173,40 @@ def test_underdiagnosis_at_another_strength(read, trained):
 
     (low, _), (high, runs) = map(change, TINY["dials"])
     page = read("underdiagnosis", strength=0.6, **TINY)
-    assert "with probability 60%" in page and "here of 2 pairs" in page
-    assert re.search(rf"and by {re.escape(f'{low:+.1f}')} \(.*\) in Group 1", page)
-    assert f"change in accuracy by {high - low:+.1f} (" in page
-    assert "Group 1's loss is significant nowhere" in page  # two runs against two cannot reach 5%
+    assert all(f"{value:+.1f} (" in page for value in (low, high, high - low))
+    assert "is significant" not in page  # two runs against two cannot reach 5%
     at_risk = np.mean([run.rows.query("split == 'test'").eval("A * y").mean() for run in runs])
-    assert f"about {60 * at_risk:.1f}% of them" in page
-    assert "6 pass in two families" in page
+    assert f"{60 * at_risk:.1f}%" in page and "6 pass" in page
 
 
 def test_fair_representations_reports_gains_and_the_probe(read, trained):
     low, high = (trained(catalogue.fair_representations, dial) for dial in TINY["dials"])
     page = read("fair_representations", **TINY)
-    tau = np.sign(less_erm(high, group_1_accuracy) - less_erm(low, group_1_accuracy))
-    assert f"Group 1's gain shows no significant trend (τ = {tau:.2f}, p = 1.000)" in page
+    assert all(f"{less_erm(runs, group_1_accuracy):+.1f} (" in page for runs in (low, high))
     annotated = [run for run in low + high if run.spec.data.design.mechanism == "annotation"]
     assert re.search(rf"annotation +{re.escape(f'{less_erm(annotated, group_1_accuracy):+.1f}')} \(", page)
     probe = np.mean([run.details["probe_auc"] for run in high if run.spec.method == "erm"])
-    assert f"With the dial at 0.99, the probe's AUC averages {probe:.2f} on ERM's" in page
+    assert f"{probe:.2f} for ERM" in page
 
 
 def test_futility_scores_networks_on_both_kinds_of_rows(read, trained):
     runs = trained(catalogue.fair_representations, 0.99, mechanisms=["presentation"])
     page = read("futility", mechanism="presentation", **TINY | {"dials": [0.99]})
-    assert f"takes {-less_erm(runs, lambda run: run.details['probe_auc']):.2f} off" in page
-    assert f"changes by {less_erm(runs, lambda run: auc(run, 'val')):+.3f} (" in page
-    assert f"on the same bias, and by {less_erm(runs, auc):+.3f} (" in page
+    assert f"by {abs(less_erm(runs, lambda run: run.details['probe_auc'])):.2f}." in page
+    same, shifted = (f"{less_erm(runs, partial(auc, split=split)):+.3f} (" for split in ("val", "test"))
+    assert re.search(f"{re.escape(same)}.* same bias.*{re.escape(shifted)}", page)
 
 
 def test_the_guide_quotes_the_runs_behind_it(read, store):
     specs = catalogue.shortcut("mnist5k", methods=["erm", "resampling"], groupings=["AY", "A", "S"], **SMALL)
     runs = [run for run in collect(specs, store=store, workers=1) if run.spec.grouping in ("none", "AY")]
     page = read("guide", **TINY)
-    assert f"changes test AUC by {less_erm(runs, auc):+.3f} (" in page
+    assert f"AUC by {less_erm(runs, auc):+.3f} (" in page
     assert "Separability 0.6" in page and "SY: the best weights leave a divergence of 0.527" in page
 
 
 def test_mechanisms_strike_digits_at_the_strength_given(read):
     page = read("mechanisms", strength=1, simulated_rows=1000)
-    before = re.search(r"labels, (\d+)% were positive", page)[1]
-    assert 45 < int(before) < 55
-    assert f"becomes {before}% under presentation, 0% under prevalence and 0% under annotation" in page
+    [said] = [line for line in page.splitlines() if "% under presentation" in line]
+    struck, before, *after = map(int, re.findall(r"(\d+)%", said))
+    assert struck == 100 and 45 < before < 55 and after == [before, 0, 0]

@@ -1,63 +1,101 @@
 """What the primer's chapters share: the pairs that their parameters choose, and words for the results."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from companion.analysis.outcomes import listed
 from companion.analysis.primer import kendall, with_separability
 from companion.charts.primer import DIAL, QUOTED, REAL
 from companion.datasets.catalogue import DATASETS
 from companion.errors import unknown
-from companion.studies import catalogue
+from companion.site.page import arguments, show_notice
+from companion.site.scope import Scope, Study
+from companion.studies import catalogue, quick_plan
 from companion.studies.provenance import provenance
 from companion.studies.published import published
-from companion.studies.results import results
+from companion.studies.scheduler import known
 from companion.studies.spec import RunSpec
 
-#: The keywords with which a study in `studies.catalogue` plans the runs of one pair.
-Pair = dict[str, Any]
 PAPER_DATASETS = ("papila", "ham10000", "fitzpatrick17k", "chexpert_demographics", "mimic_cxr")
+_RECORDED_ON = tuple(dict.fromkeys([quick_plan.DATASET, *(name for name, _ in catalogue.PAIRS)]))
 
 
-def chosen(
-    dataset: str = "all",
-    attribute: str = "all",
-    dials: Sequence[float] = catalogue.DIAL,
-    *,
-    seeds: int = 0,
-    mode: str = "auto",
-    size: int = 0,
-    epochs: int = 0,
-) -> list[Pair]:
-    """Each setting of the dial, then the real pairs asked for.
+@dataclass(frozen=True)
+class Pairs:
+    """The pairs of a chapter: digits at each of `dials`, and real data sets by `attribute`."""
 
-    Beside one real data set the dial is only a yardstick, so it keeps its own mode, size and epochs.
+    dials: Sequence[float] = catalogue.DIAL
+    attribute: str = "all"
+    #: What the quick plan keeps of the dial, unless the reader has set it.
+    quick_dials: Sequence[float] = catalogue.DIAL
 
-    >>> [(pair["attribute"], pair["epochs"]) for pair in chosen("papila", dials=[0.9], epochs=3)]
-    [('tint', None), ('sex', 3), ('age', 3)]
-    """
-    settings = {"seeds": seeds or None, "mode": mode, "size": size or None, "epochs": epochs or None}
-    on_dial = {"dataset": "mnist5k", "attribute": "tint"} | settings
-    real: Sequence[tuple[str, str]] = catalogue.PAIRS
-    if dataset != "all" and DATASETS[dataset].modality == "digits":
-        on_dial["dataset"], real = dataset, []
-    elif dataset != "all":
-        on_dial |= {"mode": "auto", "size": None, "epochs": None}
-        real = [(dataset, name) for name in DATASETS[dataset].attributes]
-    names = dict.fromkeys(["all", *([name for _, name in real] or ["tint"])])
-    if attribute not in names:
-        raise unknown("attribute", attribute, names)
-    return [on_dial | {"dial": dial} for dial in sorted(dials)] + [
-        {"dataset": source, "attribute": name} | settings
-        for source, name in real
-        if attribute in ("all", name)
-    ]
+    def __post_init__(self) -> None:
+        dataset = _real_dataset()
+        names = DATASETS[dataset].attributes if dataset else ["tint", *(name for _, name in catalogue.PAIRS)]
+        if self.attribute not in ("all", *names):
+            raise unknown("attribute", self.attribute, dict.fromkeys(["all", *names]))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords that `settle` needs beside the studies."""
+        kept = self.quick_dials if tuple(self.dials) == catalogue.DIAL else self.dials
+        dropped = listed((f"{dial:g}" for dial in self.dials if dial not in kept), "")
+        omits = f"It leaves out the dial at {dropped}." if dropped else ""
+        return {"datasets": _RECORDED_ON, "quick": {"dials": kept}, "omits": omits}
+
+    def on_dial(self, study: Study, **more: Any) -> Study:
+        """A study of `studies.catalogue` at each setting of the dial, for `settle`."""
+
+        def dialled(dataset: str, dials: Sequence[float] = self.dials, **settings: Any) -> list[RunSpec]:
+            return [spec for dial in sorted(dials) for spec in study(dataset, dial=dial, **settings, **more)]
+
+        beside = self._yardstick(dialled) if _real_dataset() else []
+        return lambda dataset, **settings: dialled(dataset, **settings) if _is_digits(dataset) else beside
+
+    def on_real(self, study: Study, **more: Any) -> Study:
+        """A study on each attribute of a real data set, for `settle`."""
+
+        def attributed(dataset: str, **settings: Any) -> list[RunSpec]:
+            recorded = [name for source, name in catalogue.PAIRS if source == dataset]
+            names = DATASETS[dataset].attributes if _real_dataset() else recorded
+            wanted = [name for name in names if self.attribute in ("all", name)]
+            return [spec for name in wanted for spec in study(dataset, name, **settings, **more)]
+
+        return attributed
+
+    def on_both(self, study: Study, **more: Any) -> Study:
+        parts = self.on_dial(study, **more), self.on_real(study, **more)
+        return lambda dataset, **settings: [spec for part in parts for spec in part(dataset, **settings)]
+
+    def _yardstick(self, dialled: Study) -> list[RunSpec]:
+        """The dial beside one real data set: its full study if that is at hand, or else the quick plan."""
+        given, options = arguments(), self.options
+        asked = {"seeds": given.values["seeds"] or None}
+        full = dialled(quick_plan.DATASET, **asked)
+        if {spec.key for spec in full} <= known(full).keys():
+            return full
+        own = ("attribute", "mode", "size", "epochs")  # these bear on the real data set alone
+        shared = {name: value for name, value in given.changed().items() if name not in own}
+        show_notice(
+            "The dial is only a yardstick here, and these parameters need new training for it. So it follows "
+            f"the quick plan, and its numbers are rough. {options['omits']} This command runs it in full.",
+            given.command(shared | {"dataset": quick_plan.DATASET}),
+        )
+        return dialled(quick_plan.DATASET, **quick_plan.settings(dialled, asked, options["quick"]))
 
 
-def planned(study: Callable[..., list[RunSpec]], pairs: Sequence[Pair], **more: Any) -> list[RunSpec]:
-    return [spec for pair in pairs for spec in study(**pair, **more)]
+def _is_digits(dataset: str) -> bool:
+    return DATASETS[dataset].modality == "digits"
+
+
+def _real_dataset() -> str:
+    """The real data set that the chapter's parameters name, if any."""
+    dataset = arguments().values["dataset"]
+    return "" if dataset == "all" or _is_digits(dataset) else dataset
 
 
 def named(table: pd.DataFrame) -> pd.DataFrame:
@@ -69,10 +107,13 @@ def named(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(pair=pair, kind=np.where(dial.isna(), REAL, DIAL))
 
 
-def placed(table: pd.DataFrame, pairs: Sequence[Pair]) -> pd.DataFrame:
-    """`named`, with each pair's `separability`, and in its order: the dial first, then the real pairs."""
-    specs = planned(catalogue.separability, [pair for pair in pairs if "dial" not in pair])
-    table = named(with_separability(table, results(specs) if specs else None))
+def placed(table: pd.DataFrame, scope: Scope) -> pd.DataFrame:
+    """`named`, with each pair's `separability`, and in its order: the dial first, then the real pairs.
+
+    That of the real pairs is measured by the study of `scope` that is called `separability`.
+    """
+    measured = scope.table("separability") if scope.runs["separability"] else None
+    table = named(with_separability(table, measured))
     return table.sort_values(["kind", "separability"], kind="stable", ignore_index=True)
 
 
@@ -100,8 +141,8 @@ def trend(table: pd.DataFrame) -> str:
     'falls as separability rises (τ = -1.00, p = 0.003)'
     """
     found = kendall(table["separability"], table["estimate"])
-    if np.isnan(found.estimate):
-        return "has too few different values to show a trend"
+    if found.n < 5 or np.isnan(found.estimate):  # no order of four points is significant
+        return "has too few different values to test for a trend"
     way = "climbs" if found.estimate > 0 else "falls"
     words = f"{way} as separability rises" if found.p < 0.05 else "shows no significant trend"
     return f"{words} (τ = {found.estimate:.2f}, p {'< 0.001' if found.p < 0.001 else f'= {found.p:.3f}'})"
