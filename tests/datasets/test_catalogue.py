@@ -159,6 +159,15 @@ def test_physionets_wget_layout_is_found(tmp_path, write, given):
     assert identity("mimic_cxr", tmp_path / "wget" / given) == identity("mimic_cxr", tmp_path / "by_hand")
 
 
+def test_links_to_folders_are_followed_and_a_loop_of_them_ends(ham, tmp_path):
+    folder = ham(into="images")
+    original, images = identity("ham10000", folder), folder / "ham10000" / "images"
+    images.symlink_to(images.rename(tmp_path / "elsewhere"))
+    (images / "back").symlink_to(folder / "ham10000")
+    assert identity("ham10000", folder) == original
+    assert len(list(stored.walk(str(folder / "ham10000")))) == 5
+
+
 def test_the_recorded_copy_never_stands_in_for_part_of_the_readers(tmp_path, write):
     write(tmp_path, {"HAM10000_metadata.csv": METADATA})
     with pytest.raises(DataAbsent, match="images are not in .* starts with 'ham10000'"):

@@ -88,23 +88,30 @@ class Stored(NamedTuple):
         return crc, length
 
 
-def walk(path: str, within: frozenset[str] = frozenset()) -> Iterator[Stored]:
+def walk(path: str) -> Iterator[Stored]:
     """Every file at or under `path`, looking inside zip archives and following links to folders."""
     with reading(path):
         if Path(path).is_dir():
-            if (real := os.path.realpath(path)) in within:
-                return
-            with os.scandir(path) as listing:
-                entries = sorted((e for e in listing if not e.name.startswith(".")), key=lambda e: e.name)
-            for entry in entries:
-                if entry.is_dir() or entry.name.lower().endswith(".zip"):
-                    yield from walk(entry.path, within | {real})
-                elif entry.is_file():
-                    yield Stored(entry.path, "", entry.stat().st_size)
+            yield from _folder(path, (os.path.realpath(path),))
         elif path.lower().endswith(".zip"):
             yield from (Stored(path, name, size) for name, (_, size) in _members(path, stamp(path)).items())
         else:
             yield Stored(path, "", Path(path).stat().st_size)
+
+
+def _folder(path: str, within: tuple[str, ...]) -> Iterator[Stored]:
+    """`within` has the real paths of the folders down to this one, so that a loop of links ends."""
+    with reading(path), os.scandir(path) as listing:
+        entries = sorted((e for e in listing if not e.name.startswith(".")), key=lambda e: e.name)
+    for entry in entries:
+        if entry.is_dir():
+            real = os.path.realpath(entry) if entry.is_symlink() else within[-1] + os.sep + entry.name
+            if real not in within:
+                yield from _folder(entry.path, (*within, real))
+        elif entry.name.lower().endswith(".zip"):
+            yield from walk(entry.path)
+        elif entry.is_file():
+            yield Stored(entry.path, "", entry.stat().st_size)
 
 
 def stamp(path: str) -> str:
@@ -141,7 +148,7 @@ def measured(files: Sequence[Stored], measure: Callable[[Stored], Any], name: st
     """
     if not files:
         return []
-    folder, stamped = cache_folder() / name, cache(stamp)
+    folder, stamped = cache_folder() / name, lru_cache(maxsize=16)(stamp)
     parts = [files[start : start + FILES_A_NOTE] for start in range(0, len(files), FILES_A_NOTE)]
     notes = [folder / digest([(stamped(file.path), file.member) for file in part]) for part in parts]
     values = list(map(_noted, notes))
