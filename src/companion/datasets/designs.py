@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_serializer
+from pydantic import Field, field_serializer, field_validator, model_serializer
+from pydantic_core import to_jsonable_python
 
 from companion.settings import Settings, digest
 from companion.theory.cells import PAPER_RATES, check_rates
@@ -22,7 +23,16 @@ class Design(Settings):
 
     @model_serializer(mode="wrap")
     def _always_with_kind(self, serialised: Callable[["Design"], dict[str, Any]]) -> dict[str, Any]:
-        return {"kind": self.kind} | serialised(self)
+        if type(self).__module__ == __name__:
+            return {"kind": self.kind} | serialised(self)
+        # A reader's subclass may change its defaults, so every field counts.
+        return {"class": type(self).__name__} | to_jsonable_python(dict(self))
+
+    @classmethod
+    def named(cls, name: str) -> "type[Design] | None":
+        """The subclass of that name, if this process has defined one."""
+        found = (each if each.__name__ == name else each.named(name) for each in cls.__subclasses__()[::-1])
+        return next(filter(None, found), None)
 
 
 class Shortcut(Design):
@@ -75,6 +85,17 @@ class DataSpec(Settings):
     identity: str
     design: Shortcut | Separability | Disease | Own = Field(discriminator="kind")
     seed: int = Field(ge=0)
+
+    @field_validator("design", mode="wrap")
+    @classmethod
+    def _with_subclasses(cls, design: Any, validated: Callable[[Any], Design]) -> Design:
+        if isinstance(design, dict) and (subclass := Design.named(design.get("class", ""))):
+            return subclass(**{name: value for name, value in design.items() if name != "class"})
+        return design if isinstance(design, Design) else validated(design)
+
+    @field_serializer("design")
+    def _as_its_own_class(self, design: Design) -> dict[str, Any]:
+        return design.described()
 
     @cached_property
     def key(self) -> str:

@@ -25,6 +25,7 @@ class MethodInfo:
     choices: dict[str, tuple[str, ...]] = field(default_factory=dict)
     adversarial: bool = False  # needs a representation that can change
     selects_on_groups: bool = False
+    balances_groups: bool = False  # its objective is the mean of its groups' losses
 
     def load(self) -> type["ERM"]:
         return getattr(import_module(f"companion.methods.{self.name}"), self.class_name)
@@ -32,8 +33,8 @@ class MethodInfo:
 
 _ALL = (
     MethodInfo("erm", "ERM", "ERM"),
-    MethodInfo("resampling", "Resampling", "Resampling", REWEIGHTING),
-    MethodInfo("reweighting", "Reweighting", "Reweighting", REWEIGHTING),
+    MethodInfo("resampling", "Resampling", "Resampling", REWEIGHTING, balances_groups=True),
+    MethodInfo("reweighting", "Reweighting", "Reweighting", REWEIGHTING, balances_groups=True),
     MethodInfo("optimal", "Optimal weights", "OptimalWeights", ("A", "S", "AS")),
     MethodInfo(
         "gdro",

@@ -25,6 +25,8 @@ class Problem:
     erm_logits: Callable[[int], np.ndarray] | None = None
     #: Counts groups that only validation rows have, too.
     group_count: int = 1
+    #: For heads, which are trained to convergence: the factor on a step size that suits their epochs.
+    pace: float | None = None
 
 
 class Batch(NamedTuple):

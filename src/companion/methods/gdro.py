@@ -15,6 +15,8 @@ class GroupDRO(Resampling):
     """Each step raises the weight q of the groups whose loss is high, then descends on Σ q·loss.
 
     As in the authors' code, batches are shuffled by default, and an absent group has a loss of 0.
+    On heads q runs to its equilibrium, where those zeros would starve a rare group. So there a group's loss
+    is divided by the chance that it is in the batch.
     """
 
     weights: Tensor
@@ -23,7 +25,7 @@ class GroupDRO(Resampling):
 
     def __init__(self, problem: Problem, *, step_size: float, adjustment: float, sampler: str) -> None:
         super().__init__(problem)
-        self.step_size, self.sampler = step_size, sampler
+        self.step_size, self.sampler = step_size * (problem.pace or 1), sampler
         present = (self.sizes > 0).float()
         self.register_buffer("weights", present / present.sum(1, keepdim=True))
         self.register_buffer("total_weights", torch.zeros_like(present))
@@ -34,6 +36,9 @@ class GroupDRO(Resampling):
 
     def loss(self, batch: Batch) -> Tensor:
         losses, _ = group_means(self.row_losses(batch), batch.groups, self.group_count)
+        if self.problem.pace and self.sampler == "shuffled":
+            absent = (1 - self.sizes.clamp(min=1) / len(self.problem.labels)) ** batch.groups.shape[1]
+            losses = losses / (1 - absent)
         self.weights = (self.weights.log() + self.step_size * (losses.detach() + self.allowance)).softmax(1)
         self.total_weights += self.weights
         return (self.weights * losses).sum(1)

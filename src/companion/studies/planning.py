@@ -1,7 +1,6 @@
 """From names and numbers to run specifications, with every mistake caught before anything trains."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from hashlib import file_digest
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +9,16 @@ from companion.datasets.designs import DataSpec, Design, Own, Shortcut
 from companion.errors import UserError, unknown
 from companion.folders import data_folder
 from companion.methods import MethodInfo, Option, method
-from companion.settings import digest
-from companion.studies.presets import HIDDEN_UNITS, preset
+from companion.methods.fingerprint import edited
+from companion.studies.presets import HEAD_OPTIONS, HIDDEN_UNITS, preset
 from companion.studies.spec import RunSpec
 from companion.theory.groupings import grouping
+from companion.training.backbone_identity import identified
 from companion.training.recipe import Recipe
 
 MOST_SEEDS = 1000
 MODES = ("auto", "finetune", "frozen")
+_SETTINGS = [name for name in Recipe.model_fields if not name.startswith("backbone_")]
 _ONLY_IN = {
     "backbone": ("finetune", "frozen"),
     "image_size": ("finetune", "frozen"),
@@ -30,8 +31,8 @@ _ONLY_IN = {
 def plan(
     dataset: str | catalogue.Dataset,
     *,
-    methods: Sequence[str] = ("erm",),
-    groupings: Sequence[str] | None = None,
+    methods: str | Sequence[str] = ("erm",),
+    groupings: str | Sequence[str] | None = None,
     seeds: int | Iterable[int] = 1,
     design: Design | None = None,
     selection: str | None = None,
@@ -44,7 +45,8 @@ def plan(
 
     `seeds` is a count or the seeds themselves. With no `groupings`, each method takes the paper's.
     `design` is the first paper's shortcut by default. `selection` names the grouping whose mean
-    validation loss picks the checkpoint: by default gDRO's own, and none for the other methods.
+    validation loss picks the checkpoint: by default gDRO's own, and none for the other methods. A head's
+    checkpoint is its penalty, so there resampling and reweighting choose on their own groups too.
     `mode="auto"` is the CNN for digits and frozen features otherwise. `settings` are fields of `Recipe`
     or the methods' options; None leaves one at its preset.
     A reader's table is in no catalogue, so it brings its own entry and `identity`.
@@ -57,6 +59,8 @@ def plan(
     _check_design(entry, design)
     if entry.sizes and design.size == entry.sizes[0] and isinstance(design, Shortcut):
         design = design.model_copy(update={"size": None})  # the same runs, so the same keys
+    methods = [methods] if isinstance(methods, str) else methods
+    groupings = [groupings] if isinstance(groupings, str) else groupings
     infos = [method(name) for name in dict.fromkeys(name.casefold() for name in methods)]
     if not infos:
         raise UserError("No method is named. Name one or more, such as erm and gdro.")
@@ -67,21 +71,19 @@ def plan(
     settings = {name: value for name, value in settings.items() if value is not None}
     options = {name: settings.pop(name) for name in list(settings) if any(name in i.options for i in infos)}
     recipe = _recipe(entry, design, mode, settings, infos)
+    heads = recipe.mode == "frozen"
+    options = (HEAD_OPTIONS if heads else {}) | options
 
     treatments = []
     for info in infos:
         fields: dict[str, Any] = {"method": info.name, "options": _options(info, options), "recipe": recipe}
-        if info.adversarial and recipe.mode == "frozen" and not recipe.hidden:
+        fields["code"] = edited(info)
+        on_own_groups = info.selects_on_groups or (heads and info.balances_groups)
+        if info.adversarial and heads and not recipe.hidden:
             fields["recipe"] = recipe.model_copy(update={"hidden": HIDDEN_UNITS})
         names = (groupings or info.groupings) if info.groupings else ("none",)
         for name in dict.fromkeys(_grouping(entry, design, name) for name in names):
-            chooser = (
-                _grouping(entry, design, selection)
-                if selection
-                else name
-                if info.selects_on_groups
-                else "none"
-            )
+            chooser = _grouping(entry, design, selection) if selection else name if on_own_groups else "none"
             treatments.append(fields | {"grouping": name, "selection": chooser})
 
     identity = (
@@ -169,24 +171,18 @@ def _recipe(
     if entry.modality == "features" and (idle := settings.keys() & _ONLY_IN or {mode} - {"frozen"}):
         raise UserError(f"{min(idle)} does not apply to ready-made features. Leave it out.")
     for name in settings:
-        if name not in Recipe.model_fields:
-            raise unknown(
-                "setting", name, [*Recipe.model_fields, *(key for info in infos for key in info.options)]
-            )
+        if name not in _SETTINGS:
+            raise unknown("setting", name, [*_SETTINGS, *(key for info in infos for key in info.options)])
         for_images = name in ("image_size", "augmentation", "keep_classifier")
         if mode not in _ONLY_IN.get(name, (mode,)) or (for_images and entry.modality == "text"):
             raise UserError(
                 f"{name} has no effect on {entry.name} in the mode {mode}. Leave it out, or change mode."
             )
-    fields = preset(entry, design, mode) | settings
-    if fields.get("backbone") and (folder := Path(str(fields["backbone"]))).is_dir():
-        fields |= {"backbone": str(folder.resolve()), "backbone_identity": _content(folder)}
+    fields = preset(entry, design, mode, settings.get("keep")) | settings
+    if mode != "frozen" and (fields.get("optimiser") == "ridge" or "ridge" in settings):
+        raise UserError("ridge is for heads on frozen features. Leave it out, or change mode.")
+    if "ridge" in settings and fields["optimiser"] != "ridge":
+        raise UserError("ridge has no effect with another optimiser. Leave one of them out.")
+    if fields.get("backbone"):
+        fields |= identified(str(fields["backbone"]), for_images=entry.modality != "text")
     return Recipe(**fields)
-
-
-def _content(folder: Path) -> str:
-    hashes = {}
-    for path in filter(Path.is_file, folder.iterdir()):
-        with path.open("rb") as file:
-            hashes[path.name] = file_digest(file, "sha256").hexdigest()
-    return digest(hashes)

@@ -27,26 +27,32 @@ _PRIMER = {
     "augmentation": "primer",
 }
 
-# Our own: the CNN's recipe, shorter on the dial, and unchanged for heads on frozen features.
+# Our own: the CNN's recipe, shorter on the dial. Heads converge at each of 30 penalties, from 2 to 4e-9.
 _DIAL = _PAPER | {"epochs": 15}
+_HEADS = {"optimiser": "ridge", "ridge": 2.0, "epochs": 30, "batch_size": 128, "learning_rate": 0.025}
+#: Where no epoch is chosen, the penalty must not fade away. Validation rows prefer 0.01 to 0.1.
+_LAST_PENALTY = 0.03
+#: gDRO's weights must reach their equilibrium within a few short epochs.
+HEAD_OPTIONS = {"step_size": 0.3}
 _FROZEN_SIDE = {"ham10000": 128, "nih_sample": 128, "mnist": 56, "mnist5k": 56}
 HIDDEN_UNITS = 64
 
 _BACKBONES = {"chexpert": "densenet121.tv_in1k", "celeba": "resnet50.tv_in1k"}
 
 
-def preset(entry: Dataset, design: Design, mode: str) -> dict[str, Any]:
+def preset(entry: Dataset, design: Design, mode: str, keep: str | None = None) -> dict[str, Any]:
     """The fields of a `Recipe`, for a mode that is `scratch`, `finetune` or `frozen`."""
     fields: dict[str, Any] = {"mode": mode}
     if mode == "scratch":
         return fields | (_CNN if isinstance(design, Shortcut) else _DIAL)
+    heads = _HEADS | ({"weight_decay": _LAST_PENALTY} if keep == "last" else {})
     if entry.modality == "features":
-        return fields | _CNN
+        return fields | heads
     if entry.modality == "text":
-        return fields | {"backbone": "google-bert/bert-base-uncased"} | (_CNN if mode == "frozen" else _TEXT)
+        return fields | {"backbone": "google-bert/bert-base-uncased"} | (heads if mode == "frozen" else _TEXT)
     fields["backbone"] = _BACKBONES.get(entry.name, "resnet18.tv_in1k")
     if mode == "frozen":
-        return fields | _CNN | {"image_size": _FROZEN_SIDE.get(entry.name, 224)}
+        return fields | heads | {"image_size": _FROZEN_SIDE.get(entry.name, 224)}
     if isinstance(design, Shortcut) and entry.name in _TABLE_7:
         return fields | _TABLE_7[entry.name]
     return fields | _PRIMER | ({"batch_size": 32} if entry.name == "papila" else {})

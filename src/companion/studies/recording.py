@@ -13,7 +13,7 @@ from companion.studies.every_grouping import STORED_COLUMNS, every_grouping, tem
 from companion.studies.scheduler import collect
 from companion.studies.store import recorded
 
-LARGEST = 20_000_000  # bytes
+LARGEST = 25_000_000  # bytes
 STUDIES = (*RECORDED, "every_grouping")
 
 

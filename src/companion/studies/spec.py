@@ -20,6 +20,8 @@ class RunSpec(Treatment):
 
     data: DataSpec
     recipe: Recipe
+    #: A fingerprint of the method's code, unless that is as released.
+    code: str = ""
 
     @cached_property
     def key(self) -> str:

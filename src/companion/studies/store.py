@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from companion.console import notice
+from companion.datasets.designs import Design
 from companion.errors import UserError
 from companion.files import atomic
 from companion.folders import book_root
@@ -66,11 +67,12 @@ class Store:
         return found
 
     def specs(self) -> list[RunSpec]:
-        """The specification of every run here that today's protocol can answer."""
+        """The specification of every run here that today's protocol and designs can answer."""
         found = {}
         for draw in sorted(path.name for path in self.folder.glob("runs/*/")):
             for _, _, header in self._files(draw):
-                if header["protocol"] == PROTOCOL:
+                subclass = header["data"]["design"].get("class")
+                if header["protocol"] == PROTOCOL and (not subclass or Design.named(subclass)):
                     for key, run in header["runs"].items():
                         found[key] = RunSpec(
                             data=header["data"], **run["spec"], **header["shared"][run["shared"]]["spec"]

@@ -9,6 +9,8 @@ from scipy.special import expit
 from companion.datasets import catalogue, mnist
 from companion.errors import UserError
 from companion.folders import data_folder
+from companion.methods import METHODS
+from companion.methods.fingerprint import edited
 from companion.studies.results import tabulate
 from companion.studies.scheduler import train
 from companion.studies.spec import Run, RunSpec
@@ -21,6 +23,7 @@ PROBABILITY_TOLERANCE = 0.15
 LEAST_CORRELATION = 0.85
 #: Below this AUC a model has learned next to nothing, and its scores need not correlate.
 LEARNED = 0.6
+_COMMIT_DIGITS = 40
 
 
 def _at_hand(name: str, folder: Path) -> str | None:
@@ -36,6 +39,16 @@ def _at_hand(name: str, folder: Path) -> str | None:
 
 def _is_quick(spec: RunSpec) -> bool:
     return spec.recipe.mode != "finetune" and (spec.data.design.size or 0) <= 10_000
+
+
+def _can_retrain(spec: RunSpec, code: dict[str, str]) -> bool:
+    """A store keeps no reader's table and no backbone's folder, and earlier code is gone."""
+    recipe = spec.recipe
+    return (
+        spec.data.design.kind != "own"
+        and (not recipe.backbone or len(recipe.backbone_identity) == _COMMIT_DIGITS)
+        and spec.code == code.get(spec.method)
+    )
 
 
 def _across_designs(specs: list[RunSpec], rng: np.random.Generator) -> list[RunSpec]:
@@ -58,12 +71,13 @@ def verify(
     average within `PROBABILITY_TOLERANCE`, and its scores correlate with the recorded ones by
     `LEAST_CORRELATION` or more. The sample takes from each design in turn. `slow` lets fine-tuning and
     full-size runs be drawn too. `records` checks another store in place of the book's, less any runs on a
-    reader's table.
+    reader's table or backbone folder, or by code that has since changed.
     """
     if sample < 1 or (seed or 0) < 0:
         raise UserError("sample counts runs from 1, and seed is a number from 0. Give such numbers.")
     folder, store = data_folder(data), Store(Path(records), "recorded") if records else recorded()
-    specs = [spec for spec in store.specs() if spec.data.design.kind != "own"]  # a store keeps no inputs
+    code = {name: edited(info) for name, info in METHODS.items()}
+    specs = [spec for spec in store.specs() if _can_retrain(spec, code)]
     identities = {name: _at_hand(name, folder) for name in {spec.data.dataset for spec in specs}}
     specs = [
         spec

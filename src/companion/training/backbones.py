@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from companion.console import notice
 from companion.errors import UserError
 from companion.training.accumulation import in_pieces, rows_that_fit
+from companion.training.backbone_identity import first_line, repository, unloadable
 from companion.training.hardware import Hardware
 from companion.training.recipe import Recipe
 
@@ -64,7 +65,7 @@ class ImageBackbone(Backbone):
 
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         super().__init__(recipe, hardware)
-        with _loading(recipe.backbone):
+        with _loading(recipe):
             self.network, mean, spread = _image_network(recipe)
         self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1))
         self.register_buffer("spread", torch.tensor(spread).view(3, 1, 1))
@@ -75,7 +76,7 @@ class ImageBackbone(Backbone):
                 self.width = self.encode(self.largest_row[None]).shape[1]
         except (AssertionError, RuntimeError, TypeError, ValueError) as refusal:
             raise UserError(
-                f"{recipe.backbone} cannot take {recipe.image_size}-pixel images ({_first_line(refusal)}). "
+                f"{recipe.backbone} cannot take {recipe.image_size}-pixel images ({first_line(refusal)}). "
                 "Set image_size to the size that it was trained on, or name another backbone."
             ) from None
 
@@ -93,9 +94,9 @@ class TextBackbone(Backbone):
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         super().__init__(recipe, hardware)
         library = _transformers()
-        with _loading(recipe.backbone):
-            self.tokenizer = library.AutoTokenizer.from_pretrained(recipe.backbone)
-            self.network = library.AutoModel.from_pretrained(recipe.backbone, dtype=torch.float32)
+        with _loading(recipe):
+            self.tokenizer = _pretrained(library.AutoTokenizer, recipe)
+            self.network = _pretrained(library.AutoModel, recipe, dtype=torch.float32)
         self.width = self.network.config.hidden_size
         tokens = min(LONGEST_TEXT, getattr(self.network.config, "max_position_embeddings", LONGEST_TEXT))
         self.largest_row = torch.zeros(tokens, dtype=torch.int64)
@@ -126,31 +127,33 @@ def _image_network(recipe: Recipe) -> tuple[nn.Module, list[float], list[float]]
     """The network, with the mean and spread of the pixels that it was trained on."""
     import timm
 
-    name, config = recipe.backbone.removeprefix("timm/"), Path(recipe.backbone, "config.json")
-    if config.is_file() and "architecture" in json.loads(config.read_text(encoding="utf-8")):
-        name = f"local-dir:{config.parent}"
-    elif "/" in name or config.is_file():
+    name, folder, revision = recipe.backbone, recipe.backbone_folder, recipe.backbone_identity
+    options: dict[str, Any] = {"pretrained": True, "num_classes": None if recipe.keep_classifier else 0}
+    if folder and "architecture" in json.loads(Path(folder, "config.json").read_text(encoding="utf-8")):
+        name = f"local-dir:{folder}"
+    elif name.startswith("hf-hub:"):
+        name += f"@{revision}"
+    elif folder or "/" in name:
         library = _transformers()
-        processor = library.AutoImageProcessor.from_pretrained(name)
-        return (
-            library.AutoModel.from_pretrained(name, dtype=torch.float32),
-            processor.image_mean,
-            processor.image_std,
-        )
-    network: Any = timm.create_model(name, pretrained=True, num_classes=None if recipe.keep_classifier else 0)
+        processor = _pretrained(library.AutoImageProcessor, recipe)
+        model = _pretrained(library.AutoModel, recipe, dtype=torch.float32)
+        return model, processor.image_mean, processor.image_std
+    else:
+        options["pretrained_cfg_overlay"] = {"hf_hub_id": f"{repository(name, for_images=True)}@{revision}"}
+    network: Any = timm.create_model(name, **options)
     return network, network.pretrained_cfg["mean"], network.pretrained_cfg["std"]
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:200]
+def _pretrained(kind: Any, recipe: Recipe, **options: Any) -> Any:
+    if recipe.backbone_folder:
+        return kind.from_pretrained(recipe.backbone_folder, **options)
+    name = recipe.backbone.removeprefix("hf-hub:")
+    return kind.from_pretrained(name, revision=recipe.backbone_identity, **options)
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[None]:
+def _loading(recipe: Recipe) -> Iterator[None]:
     try:
         yield
     except (OSError, RuntimeError, ValueError) as failure:
-        raise UserError(
-            f"Cannot load the backbone {name!r} ({_first_line(failure)}). "
-            "Give a timm or Hugging Face name that this machine can download, or a folder that holds one."
-        ) from None
+        raise unloadable(recipe.backbone_folder or recipe.backbone, failure) from None

@@ -24,6 +24,7 @@ from companion.training.hardware import Hardware
 from companion.training.inputs import Inputs
 from companion.training.loop import fit
 from companion.training.recipe import Recipe, Treatment
+from companion.training.ridge import pace
 from companion.training.stack import Stack
 
 PLAIN = Treatment(method="erm")
@@ -50,9 +51,12 @@ class Cohort:
         features: Tensor | None = None,
         target: str = "y",
     ) -> None:
-        self.draw, self.recipe, self.hardware, self.seed = draw, recipe, hardware, draw.spec.seed
+        self.draw, self.hardware, self.seed = draw, hardware, draw.spec.seed
         self.labels = draw.rows[target].to_numpy(dtype=np.float32)
         self.training, self.validation = draw.positions("train"), draw.positions("val")
+        if recipe.ridge and len(self.training) < recipe.batch_size:  # or a batch would hold several passes
+            recipe = recipe.model_copy(update={"batch_size": len(self.training)})
+        self.recipe = recipe
         self.inputs: Inputs
         self._groups: dict[str, np.ndarray] = {}
         self._erm_logits: dict[int, np.ndarray] = {}
@@ -60,7 +64,7 @@ class Cohort:
             features = torch.from_numpy(draw.features)
         if recipe.mode == "frozen":
             features = embed(draw, recipe, hardware) if features is None else features
-            self.inputs = FeatureInputs(features, self.training, hardware)
+            self.inputs = FeatureInputs(features, self.training, hardware, whiten=recipe != PROBE)
         elif recipe.mode == "scratch":
             assert draw.pixels is not None
             self.inputs = DigitInputs(draw.pixels, self.seed, hardware)
@@ -101,6 +105,7 @@ class Cohort:
             self.hardware.dtype,
             self.erm_logits,
             group_count=int(groups.max()) + 1,
+            pace=pace(len(self.training), self.recipe.batch_size) if self.recipe.ridge else None,
         )
         head = method(treatments[0].method).load()(problem, **treatments[0].options)
         targets = (

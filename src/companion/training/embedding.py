@@ -4,7 +4,6 @@ from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 from uuid import uuid4
-from zipfile import BadZipFile
 
 import numpy as np
 import torch
@@ -47,10 +46,7 @@ class _Shards:
     def refresh(self) -> None:
         for path in sorted(set(self.folder.glob("*.npz")) - self.seen):
             self.seen.add(path)
-            with (
-                suppress(BadZipFile, ValueError, EOFError),
-                np.load(path) as shard,
-            ):  # a damaged one is made again
+            with suppress(Exception), np.load(path) as shard:  # however it is damaged, it is made again
                 _, ours, theirs = np.intersect1d(self.names, shard["names"], return_indices=True)
                 if len(ours):
                     features = shard["features"]

@@ -17,7 +17,9 @@ class Recipe(Settings):
     batch_size: int = Field(ge=2)
     learning_rate: float = Field(gt=0)
     weight_decay: float = Field(default=0.0, ge=0)
-    optimiser: Literal["adam", "adamw"] = "adam"
+    optimiser: Literal["adam", "adamw", "ridge"] = "adam"
+    #: For heads: the penalty in the first epoch, which then halves in each. `weight_decay` adds to it.
+    ridge: float | None = Field(default=None, gt=0)
     #: The rate falls tenfold after every so many epochs; 0 keeps it constant.
     decay_every: int = Field(default=0, ge=0)
     #: Stop after so many epochs with no better validation loss; 0 never stops.
@@ -25,8 +27,10 @@ class Recipe(Settings):
     #: Test the weights with the best validation loss, or the last ones.
     keep: Literal["best", "last"] = "best"
     backbone: str = ""
-    #: A hash of the backbone's files, where it is a folder.
+    #: The backbone's commit on Hugging Face, or a hash of its folder's files.
     backbone_identity: str = ""
+    #: Where that folder is, which no key or store holds.
+    backbone_folder: str = Field(default="", exclude=True)
     #: Read features after the pretrained 1000-way layer, as the primer's code does.
     keep_classifier: bool = False
     image_size: int = Field(default=0, ge=0, le=2048)
@@ -41,6 +45,10 @@ class Recipe(Settings):
     def rate(self, epoch: int) -> float:
         """The learning rate of an epoch, counted from 0."""
         return self.learning_rate * 0.1 ** (epoch // self.decay_every if self.decay_every else 0)
+
+    def penalty(self, epoch: int) -> float:
+        """The `ridge` optimiser's penalty in an epoch, counted from 0."""
+        return self.weight_decay + (self.ridge or 0) * 0.5**epoch
 
 
 class Treatment(Settings):

@@ -12,6 +12,10 @@ from companion.methods.layers import group_means
 from companion.training.inputs import Inputs
 from companion.training.recipe import Recipe
 
+#: A penalty shrinks a head's logits, which raises its loss however well it ranks the rows. So validation
+#: tries the head's weights at each of these multiples, and keeps the best.
+STRETCHES = (1.0, 1.5, 2.0, 3.0)
+
 
 class Stack:
     """Holds the models, and the weights that each has selected so far.
@@ -69,13 +73,18 @@ class Stack:
     @torch.no_grad()
     def validate(self, inputs: Inputs, rows: np.ndarray, epoch: int) -> None:
         """Keep the weights of each model whose mean loss over its selection groups is the lowest yet."""
-        parts = [
-            self.method.row_losses(Batch(x, *self._targets(chunk[None])))
-            for chunk, x in self.features(inputs, rows)
-        ]
-        selection = self.selection[:, rows]
-        means, sizes = group_means(torch.cat(parts, dim=1), selection, int(selection.max()) + 1)
-        loss = (means.sum(1) / (sizes > 0).sum(1)).cpu()
+        stretched = self.recipe.optimiser == "ridge" and self.recipe.keep == "best"
+        stretches = STRETCHES if stretched else (1.0,)
+        parts: list[list[Tensor]] = [[] for _ in stretches]
+        for chunk, x in self.features(inputs, rows):
+            targets = self._targets(chunk[None])
+            for part, stretch in zip(parts, stretches, strict=True):
+                part.append(self.method.row_losses(Batch(x * stretch, *targets)))
+        selection, losses = self.selection[:, rows], []
+        for part in parts:
+            means, sizes = group_means(torch.cat(part, dim=1), selection, int(selection.max()) + 1)
+            losses.append(means.sum(1) / (sizes > 0).sum(1))
+        loss, best = torch.stack(losses).cpu().min(0)
 
         training = self.training()
         improved = training & (loss < self.best_loss)
@@ -83,6 +92,9 @@ class Stack:
         self.last_epoch[training] = self.best_epoch[improved] = epoch + 1
         self.best_loss[improved] = loss[improved]
         self._keep(improved if self.recipe.keep == "best" else training)
+        if stretched:
+            factors = torch.tensor(stretches)[best].where(improved, 1)
+            self.kept["1.head.weight"] *= factors.to(self.labels.device)[:, None, None]
 
     def _keep(self, models: Tensor) -> None:
         if not models.any():

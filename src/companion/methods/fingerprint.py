@@ -1,0 +1,93 @@
+"""A method's code as a part of its runs' keys. The files are parsed and not run, so no torch is needed."""
+
+import ast
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+from typing import Any
+
+from companion.errors import UserError
+from companion.methods import MethodInfo
+from companion.settings import digest
+
+#: The code that trained the recorded runs. Update an entry only after an edit that changes no result.
+RELEASED = {
+    "erm": "7aa575acea956ce2a33d",
+    "resampling": "6b0406869d3da76d895a",
+    "reweighting": "07ed552673f1f20b5fbb",
+    "optimal": "c7a455211d0a8eb36ca5",
+    "gdro": "8718dbd1d9f53cc56721",
+    "domainind": "cb36ba2078c750dd49de",
+    "cfair": "bf31209a287fb5a26f83",
+    "jtt": "3b35762a7453edaad8fa",
+    "adversarial": "0f1c2081fc9a2fe37ecf",
+}
+
+
+def edited(info: MethodInfo) -> str:
+    """The fingerprint of a new or edited method. A released one has none, so its runs keep their keys."""
+    found = fingerprint(info)
+    return "" if found == RELEASED.get(info.name) else found
+
+
+def fingerprint(info: MethodInfo) -> str:
+    """A hash of the method's file, and of the other methods and the reader's modules that it imports."""
+    files: dict[str, str] = {}
+    waiting = [f"companion.methods.{info.name}"]
+    while waiting:
+        if (module := waiting.pop()) not in files and (path := _source(module)):
+            package = module if path.stem == "__init__" else module.rpartition(".")[0]
+            try:
+                files[module], imported = _parsed(path.read_bytes(), package)
+            except SyntaxError as mistake:
+                raise UserError(f"{path}, line {mistake.lineno}: {mistake.msg}. Mend the method.") from None
+            waiting += imported
+    return digest([info.class_name, files])
+
+
+def _source(module: str) -> Path | None:
+    """A module's file, unless it belongs to Python, to an installed library or to the rest of ours."""
+    top, _, rest = module.partition(".")
+    if top in sys.stdlib_module_names or (top == "companion" and not rest.startswith("methods.")):
+        return None
+    parent = module.rpartition(".")[0]
+    # Finding a submodule runs its parent, so that must be a package of the methods' or the reader's.
+    if parent not in ("", "companion.methods") and (_source(parent) or Path()).stem != "__init__":
+        return None
+    with suppress(ImportError, ValueError):
+        if (spec := find_spec(module)) and (path := Path(spec.origin or "")).suffix == ".py":
+            installed = {"site-packages", "dist-packages"} & set(path.parts)
+            return None if installed and top != "companion" else path
+    return None
+
+
+@cache
+def _parsed(source: bytes, package: str) -> tuple[str, list[str]]:
+    tree = ast.parse(source)
+    return digest(_meaning(tree)), list(_imports(tree, package))
+
+
+def _imports(tree: ast.Module, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield (module := resolve_name("." * node.level + (node.module or ""), package))
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def _meaning(node: Any) -> Any:
+    """A syntax tree without its docstrings, or the empty fields in which versions of Python differ."""
+    if isinstance(node, list):
+        return [
+            _meaning(item)
+            for item in node
+            if not (isinstance(item, ast.Expr) and isinstance(item.value, ast.Constant))
+        ]
+    if not isinstance(node, ast.AST):
+        return ascii(node)
+    fields = {name: _meaning(value) for name, value in ast.iter_fields(node) if value not in (None, [])}
+    return [type(node).__name__, fields]
