@@ -137,7 +137,7 @@ def _vectors(matrix: np.ndarray, name: str) -> Inputs:
         raise UserError(f"There are no numbers in {name}. Give at least one feature.")
     with np.errstate(over="ignore"):
         values = np.add(matrix, 0, dtype=np.float32, order="C")  # adding 0 makes -0 and 0 hash alike
-    if (huge := (np.abs(values) > LARGEST_FEATURE).any(axis=1)).any():
+    if (huge := ((values > LARGEST_FEATURE) | (values < -LARGEST_FEATURE)).any(axis=1)).any():
         raise UserError(f"Data row {huge.argmax() + 1:,} of {name} is infinite, or over 1e30. Correct it.")
     return Inputs("features", values, np.isnan(values).any(axis=1), name)
 
