@@ -13,10 +13,12 @@ from companion.console import notice
 from companion.datasets.catalogue import dataset as catalogued
 from companion.datasets.designs import Design, Disease, Separability, Shortcut
 from companion.errors import UserError
+from companion.folders import store_folder
 from companion.studies.planning import plan
 from companion.studies.results import results
 from companion.studies.scheduler import forecast, known
 from companion.studies.spec import RunSpec
+from companion.studies.store import Store
 from companion.tables.reading import Table
 
 
@@ -74,7 +76,8 @@ def sweep(
                 settings[role] = one_name(settings[role], role)
         trial = plan_trial(dataset, methods=methods, seeds=seeds, **settings)
         if dry_run:
-            return _forecast(trial.specs, workers, store=store)
+            with trial.staged() as folder:
+                return _forecast(trial.specs, store, False, data=folder, scheduler=scheduler, workers=workers)
         return findings(trial, trial.train(store=store, scheduler=scheduler, workers=workers))
 
     design = _design(aligned, size, attribute=attribute, dial=dial, mechanism=mechanism, strength=strength)
@@ -84,7 +87,7 @@ def sweep(
         dataset, methods=methods, groupings=groupings, seeds=seeds, design=design, data=data, **settings
     )
     if dry_run:
-        return _forecast(specs, workers, store=store, retrain=retrain)
+        return _forecast(specs, store, retrain, data=data, scheduler=scheduler, workers=workers)
     table = results(specs, data=data, store=store, retrain=retrain, scheduler=scheduler, workers=workers)
     if (copy := catalogued(dataset).recorded_copy) and (table["origin"] == "recorded").any():
         notice(f"The recorded runs used their own copy of the data. {copy}")
@@ -95,18 +98,12 @@ def sweep(
     return table
 
 
-def _forecast(specs: list[RunSpec], workers: int | None, **where: Any) -> pd.DataFrame:
-    found = known(specs, **where)
-    missing = [spec for spec in specs if spec.key not in found]
-    return pd.DataFrame(
-        [
-            {
-                "runs": len(specs),
-                "missing": len(missing),
-                "seconds": round(sum(forecast(missing, workers=workers).values())),
-            }
-        ]
-    )
+def _forecast(specs: list[RunSpec], store: str | Path | None, retrain: bool, **where: Any) -> pd.DataFrame:
+    found = known(specs, store=store, retrain=retrain)
+    if missing := [spec for spec in specs if spec.key not in found]:
+        Store(store_folder(store)).check_writable()
+    seconds = round(sum(forecast(missing, **where).values()))
+    return pd.DataFrame([{"runs": len(specs), "missing": len(missing), "seconds": seconds}])
 
 
 def _design(aligned: Sequence[float] | None, size: int | None, **primer: Any) -> Design:

@@ -20,7 +20,7 @@ MATHJAX = "sphinx-mathjax-offline/static/mathjax/tex-svg-full.js"
 
 def _vega_bundle() -> Path:
     cached = cache_folder() / f"vega-{version('altair')}-{version('vl-convert-python')}.js"
-    if not cached.exists():
+    if not cached.exists() or not cached.stat().st_size:
         import vl_convert
 
         bundle = vl_convert.javascript_bundle(vl_version=vega_lite_version())  # type: ignore[call-arg]

@@ -38,6 +38,12 @@ def train_cohort(specs: list[RunSpec], data: Path, threads: int) -> list[Run]:
     return train(specs, data if data.is_dir() else data_folder(), threads or cores())
 
 
+def seconds_to_train(specs: list[RunSpec], data: Path, threads: int) -> float:
+    from companion.studies.forecast import seconds
+
+    return seconds(specs, data if data.is_dir() else data_folder(), threads or cores())
+
+
 def count_accelerators() -> int:
     from companion.training.hardware import accelerators
 
@@ -56,7 +62,8 @@ def cores() -> int:
 
 @dataclass(frozen=True)
 class Pool:
-    submit: Callable[[list[RunSpec]], Future[list[Run]]]
+    #: Gives runs to `train_cohort` or `seconds_to_train`, on a worker.
+    submit: Callable[[Callable[..., Any], list[RunSpec]], Future[Any]]
     slots: int  # cohorts that train at once
     accelerated: bool
 
@@ -101,7 +108,7 @@ def local_pool(data: Path, workers: int | None, *, runs: int, asked: int, finetu
         if gpus := probe.result():
             slots = min(workers or gpus, runs)
         threads = max(1, cores() // (workers or gpus or 1) if finetuning else min(4, cores() // asked))
-        yield Pool(lambda specs: executor(slots).submit(train_cohort, specs, data, threads), slots, gpus > 0)
+        yield Pool(lambda job, specs: executor(slots).submit(job, specs, data, threads), slots, gpus > 0)
     except BaseException:
         executor(slots).shutdown(kill_workers=True)
         raise
@@ -128,9 +135,9 @@ def cluster_pool(address: str, data: Path) -> Iterator[Pool]:
             notice(f"The cluster at {address} has no worker yet. Waiting for one.")
         gpus = probe.result()
 
-        def submit(specs: list[RunSpec]) -> Future[list[Run]]:
+        def submit(job: Callable[..., Any], specs: list[RunSpec]) -> Future[Any]:
             threads = 0 if specs[0].recipe.mode == "finetune" else 1
-            return _persistent(client, train_cohort, specs, data, threads)
+            return _persistent(client, job, specs, data, threads)
 
         yield Pool(submit, max(1, len(client.nthreads())), gpus > 0)
 

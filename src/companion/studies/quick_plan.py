@@ -16,8 +16,8 @@ SCALE = ("seeds", "size", "epochs")
 #: Training rows times epochs, over all runs: about 35 seconds of the CNN on two cores with bfloat16.
 BUDGET = 620_000
 
-# Half the usual batch and twice the rate, so that few epochs go far enough.
-_CNN = {"batch_size": 64, "learning_rate": 2e-3}
+# Half the usual batch and twice the rate let few epochs go far enough. Choosing among so few only adds noise.
+_CNN = {"batch_size": 64, "learning_rate": 2e-3, "keep": "last"}
 _SCALES = [(5, 3200, 5), (3, 3200, 5), (2, 3200, 5), (1, 3200, 5), (1, 2400, 5), (1, 1600, 5), (1, 800, 5)]
 #: For each mode, the plans from the largest to the smallest.
 _PLANS: dict[str, list[dict[str, Any]]] = {

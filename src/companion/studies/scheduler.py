@@ -5,21 +5,22 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 from companion.console import duration, notice, progress
+from companion.datasets.catalogue import DataAbsent
 from companion.errors import UserError
 from companion.folders import data_folder, store_folder
-from companion.studies import estimates
-from companion.studies.pools import Pool, cluster_pool, local_pool
+from companion.studies.pools import Pool, cluster_pool, local_pool, seconds_to_train, train_cohort
 from companion.studies.spec import Run, RunSpec
 from companion.studies.store import Store, recorded
 
 #: The most runs in a cohort. More share more work; fewer are stored sooner.
 _COHORT = {"scratch": 8, "frozen": 1024, "finetune": 1}
 _CNNS_ON_A_GPU = 64
+_START_UP = 4  # seconds
 
 
 class DryRun(Exception):
@@ -129,14 +130,15 @@ def _pools(
         workers = int(os.environ.get("COMPANION_WORKERS", 0)) or None
     check_workers(workers, scheduler)
     specs, folder = list({spec.key: spec for spec in specs}.values()), data_folder(data)
-    if specs and not scheduler:
-        for first in {(spec.data.dataset, spec.data.design): spec.data for spec in reversed(specs)}.values():
-            draw(first, folder)
-        if not find_spec("torch"):
-            raise UserError(
-                "This needs new training, and torch is not installed. Install companion with all its "
-                "dependencies, by `pip install .` in its checkout, or keep to the recorded settings."
-            )
+    for first in {(spec.data.dataset, spec.data.design): spec.data for spec in reversed(specs)}.values():
+        if not (scheduler and first.dataset == "mnist"):  # a cluster's workers may alone hold the data
+            with suppress(DataAbsent) if scheduler else nullcontext():
+                draw(first, folder)
+    if specs and not scheduler and not find_spec("torch"):
+        raise UserError(
+            "This needs new training, and torch is not installed. Install companion with all its "
+            "dependencies, by `pip install .` in its checkout, or keep to the recorded settings."
+        )
     for finetuning in (False, True):
         if part := [spec for spec in specs if (spec.recipe.mode == "finetune") == finetuning]:
             sizes = {"runs": len(part), "asked": asked or len(specs)}
@@ -145,7 +147,9 @@ def _pools(
 
 
 def _seconds(pool: Pool, specs: list[RunSpec]) -> dict[str, float]:
-    return dict.fromkeys((spec.key for spec in specs), estimates.seconds(specs, pool.slots) / len(specs))
+    alone = pool.submit(seconds_to_train, specs).result()
+    total = _START_UP + alone / min(pool.slots, len(cohorts(specs, pool)))
+    return dict.fromkeys((spec.key for spec in specs), total / len(specs))
 
 
 def cohorts(specs: Sequence[RunSpec], pool: Pool) -> list[list[RunSpec]]:
@@ -172,7 +176,7 @@ def _drain(pool: Pool, waiting: list[list[RunSpec]], *, all_at_once: bool) -> It
         while waiting or running:
             while waiting and (all_at_once or len(running) < pool.slots):
                 cohort = waiting.pop(0)
-                running[pool.submit(cohort)] = cohort
+                running[pool.submit(train_cohort, cohort)] = cohort
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 cohort, failure = running.pop(future), future.exception()
                 if isinstance(failure, UserError):
@@ -194,6 +198,4 @@ def _outcome(future: Future[list[Run]], cohort: list[RunSpec]) -> list[Run]:
     for run in runs:
         if run.error:
             notice(f"Failed: {run.spec}: {run.error}")
-    if not runs[0].error:
-        estimates.remember(runs[0])
     return runs

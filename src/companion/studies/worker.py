@@ -18,6 +18,7 @@ from companion.errors import UserError
 from companion.files import discard
 from companion.folders import cache_folder
 from companion.settings import digest
+from companion.studies import forecast
 from companion.studies.spec import Run, RunSpec
 from companion.training import hardware
 from companion.training.cohort import Cohort
@@ -79,9 +80,13 @@ def _train(specs: list[RunSpec], data: Path, threads: int) -> list[Run]:
     # A linear head on frozen features has no representation of its own to probe.
     probe = isinstance(drawn.spec.design, Disease) and (recipe.mode != "frozen" or recipe.hidden > 0)
     cohort, start = Cohort(drawn, recipe, machine), monotonic()
+    resumed = checkpoint.exists()
     results = cohort.train(specs, probe=probe, checkpoint=checkpoint)
     seconds = round((monotonic() - start) / len(specs), 3)
     discard(checkpoint)
+    epochs = [result.details["epochs_run"] for result in results]
+    if not resumed:
+        forecast.remember(drawn, recipe, machine, epochs=epochs, taken=monotonic() - start)
 
     rows, runs = drawn.held_out(), []
     provenance = machine.describe() | {"commit": _commit(), "torch": str(torch.__version__)}

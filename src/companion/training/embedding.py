@@ -20,7 +20,7 @@ from companion.training.recipe import Recipe
 ROWS_A_SHARD = 512
 
 
-def _names(draw: Draw) -> np.ndarray:
+def names_of(draw: Draw) -> np.ndarray:
     """A 64-bit name for the content of each row's input."""
     if draw.pixels is not None:
         contents = [image.tobytes() for image in draw.pixels]
@@ -32,6 +32,20 @@ def _names(draw: Draw) -> np.ndarray:
     return np.frombuffer(
         b"".join(blake2b(content, digest_size=8).digest() for content in contents), np.uint64
     )
+
+
+def folder_of(draw: Draw, recipe: Recipe, hardware: Hardware) -> Path:
+    made_by = recipe.backbone, recipe.backbone_identity, recipe.image_size, recipe.keep_classifier
+    return cache_folder() / "features" / digest([draw.spec.identity, *made_by, str(hardware.dtype)])
+
+
+def names_in(folder: Path) -> set[int]:
+    """The inputs whose features are kept there."""
+    found: set[int] = set()
+    for path in folder.glob("*.npz"):
+        with suppress(Exception), np.load(path) as shard:
+            found.update(shard["names"].tolist())
+    return found
 
 
 class _Shards:
@@ -63,10 +77,8 @@ class _Shards:
 @torch.no_grad()
 def embed(draw: Draw, recipe: Recipe, hardware: Hardware) -> Tensor:
     """[rows, width] features of a draw. Only inputs that no earlier draw had reach the backbone."""
-    made_by = recipe.backbone, recipe.backbone_identity, recipe.image_size, recipe.keep_classifier
-    folder = cache_folder() / "features" / digest([draw.spec.identity, *made_by, str(hardware.dtype)])
-    names, first_rows, places = np.unique(_names(draw), return_index=True, return_inverse=True)
-    shards = _Shards(folder, names)
+    names, first_rows, places = np.unique(names_of(draw), return_index=True, return_inverse=True)
+    shards = _Shards(folder_of(draw, recipe, hardware), names)
     shards.refresh()
     if not shards.found.all():
         # Imported late: with features at hand, no run waits for torchvision or transformers.
