@@ -146,6 +146,7 @@ def test_features_are_made_once_and_again_if_damaged(toy, tmp_path, monkeypatch)
         patch.delattr(backbone_inputs, "backbone_for")
         assert torch.equal(embed(replace(drawn, rows=drawn.rows[::-2]), recipe, CPU), features.flip(0)[::2])
     (shard,) = tmp_path.glob("features/*/*.npz")
+    shard.with_name("empty.npz").touch()
     shard.write_bytes(shard.read_bytes()[:300])
     assert torch.equal(embed(drawn, recipe, CPU), features)
 

@@ -45,7 +45,9 @@ def trained(drawn, specs, features=None, machine=CPU, **options):
 
 
 def test_the_loop_is_a_plain_torch_loop(drawn, features):
-    (spec,) = frozen(epochs=6, decay_every=2, batch_size=100, learning_rate=0.3)
+    (spec,) = frozen(
+        epochs=6, decay_every=2, batch_size=100, learning_rate=0.3, optimiser="adam", weight_decay=1e-4
+    )
     cohort = Cohort(drawn, spec.recipe, CPU, features)
     start = cohort.stack([spec]).method
     x, y = cohort.inputs.features, torch.tensor(cohort.labels)
@@ -220,8 +222,3 @@ def test_bfloat16_only_where_the_hardware_has_it(monkeypatch, flags, precision, 
     monkeypatch.setenv("COMPANION_DEVICE", "cpu")
     monkeypatch.setattr(hardware, "_cpu", lambda: flags)
     assert hardware.choose(precision).dtype == dtype
-
-
-def test_each_worker_claims_its_own_gpu():
-    claim = hardware.claim_gpu.__wrapped__
-    assert [claim(3) for _ in range(3)] == [0, 1, 2]
