@@ -18,31 +18,40 @@ FIRST_PAPER = [claim for claim in PAPERS["Subgroups Matter"] if claim.basis != "
 def page(chapter, folder, **parameters):
     cells = nbformat.read(companion.run(chapter, parameters, out=folder / "out.ipynb"), 4).cells
     outputs = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
-    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
-    return prose, "\n".join(output.get("text/html", "") for output in outputs)
+    return "\n".join(output.get("text/html", "") for output in outputs)
+
+
+def errata(html):
+    """The recomputed values, by the number of their erratum."""
+    found = {}
+    for number, value in re.findall(r"<tr>\s*<td>(\d+)</td>\s*<td>.*</td>\s*<td>(.*)</td>\s*</tr>", html):
+        found.setdefault(int(number), []).append(value)
+    return found
 
 
 def test_claims_follow_the_parameters_and_errata_are_recomputed(tmp_path):
-    prose, html = page("claims", tmp_path, confidence=0.8, seeds=11)
-    assert "the 80% interval" in prose and "the 60% interval" in prose
+    html = page("claims", tmp_path, confidence=0.8, seeds=11)
+    assert " 80%." in html and " 60% " in html
     assert f"of {31 * 11} runs are missing" in html
     ids = [claim.id for listed in PAPERS.values() for claim in listed]
     assert sorted(re.findall(r"; id (\S+)\.</small>", html)) == sorted(ids)
-    assert f"replicates 2, does not replicate 2, inconclusive 0, not run {len(FIRST_PAPER) - 4}" in prose
+    counts = re.search(r"<td>Subgroups Matter</td>(.*?)</tr>", html, re.DOTALL)[1]
+    assert list(map(int, re.findall(r"\d+", counts))) == [2, 2, 0, len(FIRST_PAPER) - 4]
 
     aligned, conflicting = 7 / 16, 1 / 16  # the shares of AY's groups
-    assert f"changes {0.5 * (1 - 2 * aligned**2 - 2 * conflicting**2):.1%} of the labels" in prose
-    assert "at the weights 0.0625, 0.4375, 0.4375, 0.0625" in prose
-    assert f"the rows name are {0.95 / 2:.3f} and {0.8 / 2:.3f}" in prose
-    assert "10 times, which leaves 6" in prose and "Each takes 153" in prose
-    assert "Tested that way, 6 losses are significant" in prose  # the stars of the primer's Figure 2
+    values = errata(html)
+    assert values[6] == [f"{0.5 * (1 - 2 * aligned**2 - 2 * conflicting**2):.1%}"]
+    assert values[2][1] == "0.0625, 0.4375, 0.4375 and 0.0625"
+    assert values[3] == [f"{0.95 / 2:.3f} and {0.8 / 2:.3f}"]
+    assert values[8] == ["10 and 6"] and values[7][0] == "153"
+    assert values[19][0] == "6"  # the stars of the primer's Figure 2
 
 
 def test_credits_name_every_data_set_and_the_transcribed_share(tmp_path):
-    prose, html = page("credits", tmp_path)
+    html = page("credits", tmp_path)
     assert all(entry.credit in html and entry.stand_in in html for entry in DATASETS.values())
     extraction = pd.read_csv(BOOK / "published.csv")["extraction"]
-    assert f"{sum('model' in text for text in extraction) / len(extraction):.0%} of all" in prose
+    assert f"{sum('model' in text for text in extraction) / len(extraction):.0%} of all" in html
 
 
 @pytest.mark.parametrize(

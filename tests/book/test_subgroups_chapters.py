@@ -3,6 +3,9 @@
 What each should say is worked out again here, from the stored scores, with scikit-learn and SciPy.
 """
 
+import os
+import re
+
 import nbformat
 import numpy as np
 import pytest
@@ -74,36 +77,36 @@ def with_interval(sample, form="+.3f"):
     return f"{np.mean(sample):{form}} ({low:{form}} to {high:{form}})"
 
 
-def verdict(sample):
-    if ttest_1samp(sample, 0).pvalue > 0.05:
-        return "That is within the reach of chance."
-    return f"That is a clear {'gain' if np.mean(sample) > 0 else 'loss'}."
-
-
 def test_index_with_one_seed(read, stored):
-    gain = (both(stored, "AY") - auc(stored("erm")))[0]
-    assert f"change it by {gain:+.3f}. One seed cannot tell that from chance." in read("index", seeds=1)
+    page = read("index", seeds=1)
+    for grouping in ("S", "AY"):
+        assert f" {(both(stored, grouping) - auc(stored('erm')))[0]:+.3f}." in page
 
 
 def test_quickstart_trains_afresh_although_the_store_has_its_runs(read, stored):
     page = read("quickstart", {"size": 128, "epochs": 1, "aligned": ALIGNED, "groupings": ["AY"], "seed": 1})
-    found = float(page.partition("On the test set it has ")[2][:5])
-    assert found == pytest.approx(auc(stored("erm"))[1], abs=0.003)
-    assert "1 seed, trained in this build" in page
-    assert "The full study has not been run with these settings." in page
+    assert any(abs(float(shown) - auc(stored("erm"))[1]) < 0.003 for shown in re.findall(r" 0\.\d{3}", page))
+    assert "80.0%" in page and "trained in this build" in page and "recorded." not in page
+
+
+def test_quickstart_without_torch_shows_a_recorded_seed(read, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['torch'] = None\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    page = read("quickstart", {"seed": 3})
+    erm = auc(collect(catalogue.shortcut(methods=["erm"], seeds=4)[3:]))[0]
+    assert f" {erm:.3f}." in page and "PyTorch is not installed" in page
+    assert "trained in this build" not in page
 
 
 def test_setting(read):
     page = read("setting", {"aligned": ALIGNED})
-    assert "for 90% of the red digits and 70% of the green ones" in page
-    assert "has probability 0.450" in page and "90% and 70%, a gap of 20%" in page
+    assert " 0.450 " in page and "90% and 70%" in page
 
 
 def test_erm_drop(read, stored):
     runs, page = stored("erm"), read("erm_drop")
     drops = [right(run, "val")["right"].mean() - right(run, "test")["right"].mean() for run in runs]
-    assert f"accuracy drops by {with_interval(drops, '.3f')}" in page
-    assert "Such rows are 20.0% of the validation set" in page
+    assert with_interval(drops, ".3f") in page and " 20.0% " in page
     ours = np.mean([right(run, "test")["right"].mean() for run in runs])
     assert f"Accuracy test {ours:.3f} 0.698 0.659 0.865" in " ".join(page.split())  # then Table 2's figures
 
@@ -112,8 +115,7 @@ def test_groupings_trains_nothing_but_the_data_set_that_it_is_given(read, stored
     before = sorted(store.rglob("*"))
     page = read("groupings")
     blind = np.mean([both(stored, name) for name in ("A", "Y", "S", "SY", "SY_8", "Random")], axis=0)
-    change = blind - auc(stored("erm"))
-    assert f"they change the AUC by {with_interval(change)}. {verdict(change)}" in page
+    assert with_interval(blind - auc(stored("erm"))) in page
     assert "CNN trained from scratch" in page and "2 seeds, from your run store" in page
     assert sorted(store.rglob("*")) == before
 
@@ -121,24 +123,22 @@ def test_groupings_trains_nothing_but_the_data_set_that_it_is_given(read, stored
 def test_noise(read, stored):
     page = read("noise", noise_levels=[0.8, 0.1])
     gain = both(stored, "noisy_AY_0.8") - auc(stored("erm"))
-    assert f"With a noise of 80% they gain {with_interval(gain)}. {verdict(gain)}" in page
-    assert f'"80% noise" changes {0.8 * (1 - 2 * 0.4**2 - 2 * 0.1**2):.1%} of the groups' in page
+    assert f"80% {with_interval(gain)}" in " ".join(page.split())
+    assert f" {0.8 * (1 - 2 * 0.4**2 - 2 * 0.1**2):.1%} " in page  # the rows whose group changes
+    assert f" {0.2 * 0.5 + 0.8 * 0.2:.1%}." in page  # the weight of the conflicting rows
 
 
 def test_granularity_with_a_margin_that_nothing_can_miss(read, stored):
-    page = read("granularity", margin=1)
-    changes = [
-        np.mean(auc(stored(method, f"{name}_8")) - auc(stored(method, name)))
-        for method in ("gdro", "resampling")
-        for name in ("AY", "SY")
-    ]
-    assert f"further from zero than {np.abs(changes).max():.3f}" in page
-    assert "Of the 4 comparisons, 4 are equivalent." in page
-    assert "This data set has no such groups" in page
+    page = " ".join(read("granularity", margin=1).split())
+    for method, title in {"gdro": "gDRO", "resampling": "Resampling"}.items():
+        for name in ("AY", "SY"):
+            change = np.mean(auc(stored(method, f"{name}_8")) - auc(stored(method, name)))
+            row = re.search(rf"{title} {name}_8 (\S+) \S+ (\w+)", page)
+            assert (float(row[1]), row[2]) == (pytest.approx(change, abs=0.0006), "equivalent")
 
 
 def test_model_based(read, stored):
-    page = read("model_based")
-    heads, hidden = (auc(stored(method, "A")) - auc(stored("erm")) for method in ("domainind", "cfair"))
-    assert f"DomainInd changes the AUC by {with_interval(heads)}. {verdict(heads)}" in page
-    assert f"CFair changes it by {with_interval(hidden)}. {verdict(hidden)}" in page
+    page = " ".join(read("model_based").split())
+    for method, title in {"domainind": "DomainInd", "cfair": "CFair"}.items():
+        assert f"{title} A {with_interval(auc(stored(method, 'A')) - auc(stored('erm')))}" in page
+    assert f"gDRO AY {with_interval(auc(stored('gdro', 'AY')) - auc(stored('erm')))}" in page

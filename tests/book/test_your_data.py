@@ -15,15 +15,18 @@ from companion.advice.walkthrough import HAM10000, SEEDS, Walkthrough
 from companion.datasets.catalogue import DataAbsent
 
 
-def prose(notebook):
-    return "\n".join(cell.source for cell in nbformat.read(notebook, 4).cells if cell.cell_type == "markdown")
+def said(notebook):
+    """The page's computed sentences, as HTML."""
+    outputs = [output for cell in nbformat.read(notebook, 4).cells for output in cell.get("outputs", [])]
+    markup = [output.get("data", {}).get("text/html", "") for output in outputs]
+    return "\n".join(part for part in markup if part.startswith('<p class="said'))
 
 
 def test_it_builds_from_recorded_tables_with_no_data(tmp_path):
     notebook = companion.run("your_data", {"seeds": 2}, out=tmp_path / "out.ipynb")
     result = Walkthrough(seeds=2).sweep()
     assert overall(result)["seeds"].eq(2).all()
-    assert f"ERM's AUC of {overall(result)['estimate'].iloc[0]:.3f}" in prose(notebook)
+    assert f" {overall(result)['estimate'].iloc[0]:.3f}" in said(notebook)
     text = notebook.read_text(encoding="utf-8")
     assert "Recorded, from HAM10000" in text and "Computed here" not in text
 
@@ -46,14 +49,14 @@ def test_it_follows_the_readers_file(tmp_path):
     rows = rows.assign(x1=1.5 * ill + rng.normal(size=size), x2=device + 0.1 * rng.normal(size=size))
     rows.to_csv(file := tmp_path / "mine.csv", index=False)
     options = {"label": "ill", "positive": ["sick"], "attributes": ["<b>device"], "features": ["x*"]}
-    text = prose(
+    text = said(
         companion.run("your_data", options | {"file": str(file), "seeds": 1}, out=tmp_path / "o.ipynb")
     )
-    assert "Mitigate on ill × \\<b\\>device" in text and "inputs clearly reveal \\<b\\>device" in text
-    assert "<b>" not in text.partition("## Parameters")[0] and "HAM10000 shows" not in text
+    assert "ill × &lt;b&gt;device" in text and "*new*" in text
+    assert "<b>" not in text and "HAM10000" not in text
     assert companion.sweep(file, seeds=1, dry_run=True, **options)["missing"].item() == 0
     best = overall(companion.sweep(file, seeds=1, **options)).query("finding == 'gain'").iloc[0]
-    assert f"by {best['difference']:+.3f}" in text and "beats ERM on the target. It changes" in text
+    assert f"by {best['difference']:+.3f}" in text
 
 
 @pytest.mark.skipif(not os.environ.get("COMPANION_TEST_DATA"), reason="COMPANION_TEST_DATA names no data")
