@@ -107,7 +107,7 @@ def _is_footer(batch: list[Row]) -> bool:
 
 
 def _ends_in_sum(column: pd.Series) -> bool:
-    *above, last = [0, *pd.to_numeric(column.tail(100), errors="coerce").fillna(0)]
-    if len(above) < 20 or last <= 2 * max(1, *above):
+    tail = pd.to_numeric(column.tail(100), errors="coerce").fillna(0).to_numpy()
+    if len(tail) <= 20 or (last := tail[-1]) <= 2 * max(1, tail[:-1].max()):
         return False
     return bool(np.isclose(pd.to_numeric(column, errors="coerce").sum(), 2 * last, rtol=1e-4))
