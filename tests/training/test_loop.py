@@ -77,12 +77,13 @@ def test_the_loop_is_a_plain_torch_loop(drawn, features):
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_trains_on_every_grouping_whatever_is_stacked_beside_it(drawn, features, name):
     groupings = [*REWEIGHTING, *MODEL_BASED] if METHODS[name].groupings else None
-    specs = frozen(methods=[name], groupings=groupings, epochs=2, learning_rate=0.01)
+    # Few small steps, as a hidden layer magnifies the rounding in which stacks of different sizes differ.
+    specs = frozen(methods=[name], groupings=groupings, epochs=1, learning_rate=0.003)
     together = trained(drawn, specs, features)
     assert all(np.isfinite(result.scores).all() and result.scores.std() > 0 for result in together)
     for index in {0, len(specs) // 7, len(specs) - 1}:
         (alone,) = trained(drawn, [specs[index]], features)
-        assert alone.scores == pytest.approx(together[index].scores, abs=2e-3)
+        assert alone.scores == pytest.approx(together[index].scores, abs=1e-3)
 
 
 def test_each_method_trains_the_cnn_to_the_same_bits_alone_or_in_a_cohort(drawn):
