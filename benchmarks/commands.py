@@ -1,6 +1,6 @@
-"""Wall time and peak memory of every command and chapter, as Markdown tables. Run it on an idle machine.
+"""Wall time and peak memory of every command, as Markdown tables. Run it on an idle machine.
 
-    python benchmarks/commands.py [commands] [store] [chapters] [site]
+    python benchmarks/commands.py [commands] [store] [site]
 
 Cold is a first call, with an empty store and cache. Warm is the same call again. Memory is the peak of
 the sum over the command's processes, workers included, so shared libraries count once for each.
@@ -18,7 +18,6 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from companion.folders import book_root
 from companion.studies.planning import plan
 from companion.studies.results import results
 from companion.studies.spec import Run
@@ -70,7 +69,7 @@ def commands():
         "kl",
         "claims",
         "sweep --seeds 10",
-        "sweep --seeds 100 --dry-run",
+        "sweep --dataset mnist5k --seeds 100 --dry-run",
         f"{sweep} 1",
         f"{sweep} 10",
     ):
@@ -111,20 +110,12 @@ def store(seeds=646):
             print(f"| {title} | {perf_counter() - start:.2f} s |", flush=True)
 
 
-def chapters():
-    """A recorded chapter writes no run and no cache, so a second call is no warmer than the first."""
-    print("\n| Chapter | Cold | Memory |\n|---|---|---|")
-    for page in sorted((book_root() / "book").glob("*.md")):
-        if "kernelspec" in page.read_text(encoding="utf-8"):
-            row(f"`{page.stem}`", [*COMPANION, "run", page.stem, "-o", "page.html"], calls=1)
-
-
 def site():
     print("\n| Site | Cold | Memory |\n|---|---|---|")
     row("`build`", [*COMPANION, "build"], calls=1)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (commands, store, chapters, site)}
+    parts = {part.__name__: part for part in (commands, store, site)}
     for name in sys.argv[1:] or parts:
         parts[name]()

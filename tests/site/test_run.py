@@ -21,9 +21,9 @@ def test_a_page_stands_alone_and_keeps_the_users_text_as_text(book):
     file = companion.run("squares", {"seeds": 4, "label": MARKUP}, out="page.html")
     page = BeautifulSoup(file.read_text(encoding="utf-8"), "html.parser")
     article = page.article
-    assert f"sum to 30.0, and the label is {MARKUP}." in article.text
+    assert f"squares is {MARKUP}." in article.text and f"They sum to 30.0, under {MARKUP}." in article.text
     assert f"Computed here, for {MARKUP}." in article.text
-    assert [cell.text for cell in article.select("table.table td")[1::3]] == ["4", "1, 2, 3", MARKUP]
+    assert [cell.text for cell in article.select("table")[-1].select("td")[1::3]] == ["4", "1, 2, 3", MARKUP]
     assert "seeds: int" not in article.text and "# Parameters" not in article.text
     assert "companion run squares -p seeds=4 -p powers=1,2,3" in article.text
     assert "Euclid and Heath, 1908" in article.text and "see What can go wrong?, the same" in article.text
@@ -39,7 +39,7 @@ def test_a_notebook_reads_without_sphinx_and_runs_under_plain_papermill(command)
     nbformat.validate(notebook)
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     for plain in (
-        "The squares sum to 30.0",
+        "these squares is plain",
         "(Euclid and Heath, 1908)",
         r"\tag{1}",
         "> **Note.**",
@@ -51,9 +51,11 @@ def test_a_notebook_reads_without_sphinx_and_runs_under_plain_papermill(command)
     charts = [output.data for output in outputs(notebook) if CHART_MIME in output.get("data", {})]
     assert len(charts) == 2 and all(chart["image/png"].startswith("iVBOR") for chart in charts)
 
-    assert command("ours.ipynb", "theirs.ipynb", "-p", "powers", "[2, 4]", module="papermill").returncode == 0
+    assert command("ours.ipynb", "theirs.ipynb", "-p", "seeds", "2", module="papermill").returncode == 0
     again = outputs(nbformat.read("theirs.ipynb", 4))
-    assert again[0].data["text/plain"].startswith("total = 30") and again[-1].text == "16\n"
+    texts = "\n".join(output.get("text") or output.data["text/plain"] for output in again)
+    assert "They sum to 5.0" in texts and "-p seeds=2" in texts
+    assert "30.0" not in texts and "seeds=4" not in texts
 
 
 def test_plain_papermill_refuses_a_misspelt_parameter(book, command):
@@ -134,3 +136,30 @@ def test_a_kernel_keeps_its_output_open_until_it_has_answered_the_request_to_shu
         chapter.write(f"\n```{{code-cell}}{SLOW_TO_SHUT_DOWN}```\n")
     companion.run("faults", out="out.ipynb")
     assert Path("output_open").read_text() == "True"
+
+
+def with_cells(book, *cells):
+    with (book / "book" / "faults.md").open("a", encoding="utf-8") as chapter:
+        chapter.writelines(f"\n```{{code-cell}}\nimport companion\n{cell}\n```\n" for cell in cells)
+
+
+def test_any_kind_of_users_mistake_is_one_line(book, command):
+    with_cells(book, 'companion.sweep("celeba")')
+    result = command("run", "faults")
+    assert result.returncode == 2 and len(result.stderr.splitlines()) == 2 and "--data" in result.stderr
+
+
+def test_a_dry_run_counts_every_cells_runs_once_and_writes_nothing(book):
+    sweep = 'runs = companion.sweep("mnist5k", methods="erm", size=64, epochs=1, seeds={})'
+    with_cells(book, sweep.format(2), "print(runs)", sweep.format(3))
+    table = companion.run("faults", dry_run=True, workers=1, store="runs")
+    assert table[["chapter", "missing"]].values.tolist() == [["faults", 3]] and table["seconds"].item() > 0
+    assert [path.name for path in Path().rglob("*")] == ["runs"]
+
+
+def test_a_dry_run_refuses_what_the_real_run_would(book):
+    with pytest.raises(UserError, match="1 or more"):
+        companion.run("faults", dry_run=True, workers=-3)
+    with_cells(book, 'runs = companion.sweep("mnist5k", size=9000)', "print(runs)")
+    with pytest.raises(UserError, match="at most 3,333"):
+        companion.run("faults", dry_run=True)

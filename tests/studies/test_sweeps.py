@@ -76,7 +76,7 @@ def test_the_defaults_learn_the_task():
 def test_a_recorded_sweep_needs_neither_data_nor_torch():
     script = "import sys, companion; print(*set(companion.sweep(seeds=10).origin), 'torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["recorded", "False"]
-    assert companion.sweep(seeds=10, retrain=True, dry_run=True)["missing"].item() == 310
+    assert companion.sweep(seeds=10, dry_run=True).values.tolist() == [[310, 0, 0]]
 
 
 def test_a_diverged_run_is_reported_and_not_stored():
