@@ -158,7 +158,7 @@ def test_separability_reports_its_error_and_commands_that_plan(read, trained, mo
     from companion.cli import app
 
     monkeypatch.setattr("companion.datasets.catalogue.identity", lambda name, folder: "absent")
-    monkeypatch.setattr("companion.sweeping.forecast", lambda specs, workers: {})  # it would read the data
+    monkeypatch.setattr("companion.sweeping.forecast", lambda specs, **where: {})  # it would read the data
     commands = set(re.findall(r"^companion (sweep .*)$", page, re.MULTILINE))
     assert len(commands) == 11
     for command in commands:
