@@ -15,6 +15,7 @@ import pytest
 from openpyxl import Workbook
 
 from companion.errors import UserError
+from companion.tables.numbers import as_numbers, distinct_text
 from companion.tables.reading import read_table
 from companion.tables.rows import MAX_MEGABYTES
 
@@ -184,6 +185,42 @@ def test_a_frame_may_repeat_a_column_but_not_contradict_it():
     assert read_table(pd.DataFrame([[1, 1], [np.nan, np.nan]], columns=["a", "a"]), ["a"]).shape == (2, 1)
     with pytest.raises(UserError, match="data row 2"):
         read_table(pd.DataFrame([[1, 1], [2, 3]], columns=["a", "a"]), ["a"])
+
+
+def test_columns_that_were_not_asked_for_may_share_a_name(tmp_path):
+    names, cells = ["ill", "n", "n", "n.1"], ["0", "1", "2", "3"]
+    arrow = pa.table([[cell] for cell in cells], names)
+    (tmp_path / "a.csv").write_text(text([cells], names=names))
+    pyarrow.parquet.write_table(arrow, tmp_path / "a.parquet")
+    for source in (pd.DataFrame([cells], columns=names), arrow, tmp_path / "a.csv", tmp_path / "a.parquet"):
+        table = read_table(source, ["ill"], also=bool)
+        assert table.iloc[0].to_dict() == {"ill": "0", "n": "1", "n.2": "2", "n.1": "3"}
+
+
+@pytest.mark.parametrize(
+    "source", [None, 7, object(), {"a": 1}, {"a": [1], "b": [1, 2]}, pa.chunked_array([[1]])]
+)
+def test_what_is_not_a_table_is_refused(source):
+    with pytest.raises(UserError, match="not a table"):
+        read_table(source, ["a"])
+
+
+def test_coded_text_is_the_same_text_in_less_memory(read):
+    rows = [[str(at), ["1 ", "1", "", "0,5"][at % 4], str(at % 300)] for at in range(40_000)]
+    table = read(text(rows, ";"), coded=True)
+    assert table.astype("str").to_numpy().tolist() == rows
+    assert table[["sex", "score"]].memory_usage().sum() < 4 * len(rows)
+    np.testing.assert_array_equal(as_numbers(table["sex"]), [1, 1, np.nan, 0.5] * 10_000)
+    codes, spellings = distinct_text(table["sex"][table["sex"].astype("str") != ""])
+    assert spellings.tolist() == ["1", "0,5"] and codes.tolist() == [0, 0, 1] * 10_000
+
+
+@pytest.mark.parametrize("before", [98, 99, 100, 599, 9000])
+@pytest.mark.parametrize("fault", ["1,f\n", "1,f,\0\n"])
+def test_lines_are_counted_across_batches(read, before, fault):
+    saved = text([ROWS[0]] * before + [["1", '"f\nor m"', "0.5"]] + ROWS * 3) + fault + text()
+    with pytest.raises(UserError, match=rf"line {before + 184}\b"):
+        read(saved.replace("\n", "\r\n"))
 
 
 class ArrowStream:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -118,7 +119,9 @@ def prepare(
         raise UserError("--blank-is-negative reads a blank as 0 or no, so --positive cannot name that class.")
     codes = _unknown_codes(unknown, [label, *attributes], [*names(patient), *names(score)])
     wanted = [name for name in (label, *attributes, patient, score, split, *carry) if name is not None]
-    rows, notes = read_table(table, wanted, sheet=sheet, also=also), []
+    rows, notes = read_table(table, wanted, sheet=sheet, also=also, coded=True), []
+    if isinstance(table, str | Path):
+        rows = rows.astype({name: "str" for name in carry if isinstance(rows[name].dtype, pd.ArrowDtype)})
     if training_only and (marks := split or find_split(rows, [label, *attributes])):
         training = split_names(rows[marks]) == "train"
         if not training.any():
@@ -165,7 +168,7 @@ def prepare(
             )
     merged = replace(classes, notes=()) if positive is None else merge_classes(classes, names(positive))
     cohort = Cohort(
-        rows=rows[kept],
+        rows=rows if kept.all() else rows[kept],
         label=merged,
         attributes={column.name: column.keep(kept) for column in columns},
         classes=classes,

@@ -23,7 +23,7 @@ from companion.advice.spellings import (
     tidy,
 )
 from companion.errors import UserError, unknown
-from companion.tables.numbers import as_numbers
+from companion.tables.numbers import as_numbers, as_text
 
 #: A number of bins of about equal size, the cut points, or 0 to keep every value as a level.
 Bins = int | Sequence[float]
@@ -46,6 +46,7 @@ def without(values: pd.Series, codes: Sequence[str] = ()) -> pd.Series:
     rows, spellings = spelt(values)
     keys = set(map(plain, codes))
     exact = values.convert_dtypes() if values.dtype.kind in "iu" else values  # NaN would make them floats
+    exact = as_text(exact) if isinstance(exact.dtype, pd.ArrowDtype) and exact.dtype.kind == "O" else exact
     return exact.mask(np.array([plain(text) in keys for text in spellings])[rows])
 
 
@@ -67,12 +68,13 @@ class Column:
         """These rows alone, with missing values as a level and without the levels that no row has."""
         levels = (*self.levels, MISSING_LEVEL)
         codes = self.codes[rows] % len(levels)
-        used = np.bincount(codes, minlength=len(levels)) > 0
+        used = np.zeros(len(levels), dtype=bool)
+        used[codes] = True
         return replace(
             self,
             codes=_small(np.cumsum(used) - 1)[codes],
             levels=tuple(level for level, is_used in zip(levels, used, strict=True) if is_used),
-            numbers=None if self.numbers is None else self.numbers[rows],
+            numbers=self.numbers if self.numbers is None or rows.all() else self.numbers[rows],
         )
 
     def find(self, values: pd.Series) -> np.ndarray:
@@ -122,7 +124,7 @@ def to_column(values: pd.Series, *, bins: Bins | None = None, unknown: Sequence[
     recode = partial(without, codes=unknown)
     values, name = recode(values), str(values.name)
     numbers = as_numbers(values, required=bins not in (None, 0))
-    distinct = np.empty(0) if numbers is None else np.unique(numbers[~np.isnan(numbers)])
+    distinct = distinct_numbers(numbers)
     if numbers is None or bins == 0 or (bins is None and _are_names(values, distinct)):
         column = to_levels(values, numbers)
         if too_many(len(column.levels), len(values)):
@@ -135,8 +137,8 @@ def to_column(values: pd.Series, *, bins: Bins | None = None, unknown: Sequence[
             f"rows (the limit is 200, or a fifth of the rows). Leave it out, or bin it with --bins {name}=4."
         )
     apart = _placeholders(distinct)
-    measured = numbers[~np.isnan(numbers) & ~np.isin(numbers, list(apart))]
-    cuts = set(_cut_points(name, measured, DEFAULT_BINS if bins is None else bins))
+    measured = ~np.isnan(numbers) & ~np.isin(numbers, list(apart))
+    cuts = set(_cut_points(name, numbers[measured], DEFAULT_BINS if bins is None else bins))
     notes = []
     for code, (below, above) in apart.items():
         if not any(below < cut <= above for cut in cuts):
@@ -156,16 +158,27 @@ def binned(name: str, numbers: np.ndarray, cuts: Iterable[float]) -> Column:
     cuts = tuple(sorted(map(float, cuts)))
     levels = _bin_names(cuts)
     note = f"{name} was binned: {'; '.join(levels)}. Change this with --bins."
-    codes = np.where(np.isnan(numbers), -1, np.digitize(numbers, cuts))
-    return Column(name, _small(codes), levels, cuts, (note,))
+    return Column(name, steps_of(numbers, np.r_[-np.inf, cuts]), levels, cuts, (note,))
 
 
 def by_value(name: str, numbers: np.ndarray) -> Column:
     """A level for each number."""
-    absent = np.isnan(numbers)
-    distinct = np.unique(numbers[~absent])
-    codes = np.where(absent, -1, np.searchsorted(distinct, numbers))
-    return Column(name, _small(codes), tuple(map(_written, distinct)))
+    distinct = distinct_numbers(numbers)
+    return Column(name, steps_of(numbers, distinct), tuple(map(_written, distinct)))
+
+
+def distinct_numbers(numbers: np.ndarray | None) -> np.ndarray:
+    """The different numbers in order, without NaN."""
+    found = np.empty(0) if numbers is None else np.unique(numbers)
+    return found[~np.isnan(found)]
+
+
+def steps_of(numbers: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The place of the last of `starts` that each number reaches, or -1 for NaN."""
+    steps = np.searchsorted(starts, numbers, side="right")
+    steps -= 1
+    steps[np.isnan(numbers)] = -1
+    return _small(steps)
 
 
 def to_levels(
@@ -270,7 +283,7 @@ def _cut_points(name: str, numbers: np.ndarray, bins: Bins) -> tuple[float, ...]
         )
     if not isinstance(bins, int):
         return tuple(sorted(set(map(float, bins))))
-    cuts = np.quantile(numbers, np.arange(1, bins) / bins, method="higher")
+    cuts = np.quantile(numbers, np.arange(1, bins) / bins, method="higher", overwrite_input=True)
     # A cut at the least value would leave nothing under it.
-    above_least = numbers[numbers > numbers.min()].min(initial=numbers.max())
+    above_least = numbers.min(where=numbers > numbers.min(), initial=numbers.max())
     return tuple(np.unique(np.maximum(cuts, above_least)).tolist())

@@ -120,5 +120,6 @@ def combinations_seen(columns: Sequence[np.ndarray]) -> np.ndarray:
     for codes in columns:
         if key.max() > 2**54:
             key = np.unique(key, return_inverse=True)[1]
-        key = key * (int(codes.max()) + 1) + codes
-    return np.unique(key, return_inverse=True)[1]
+        key *= int(codes.max()) + 1
+        key += codes
+    return np.searchsorted(np.unique(key), key)

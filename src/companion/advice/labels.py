@@ -7,7 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from companion.advice.columns import MAX_LEVELS, MAX_UNBINNED, Column, to_levels, too_many, without
+from companion.advice.columns import (
+    MAX_LEVELS,
+    MAX_UNBINNED,
+    Column,
+    distinct_numbers,
+    to_levels,
+    too_many,
+    without,
+)
 from companion.advice.spellings import DOUBTFUL_LEVELS, NEVER_LEVELS, UNKNOWN_WORDS, level_keys, plain, spelt
 from companion.errors import UserError
 from companion.errors import unknown as unknown_name
@@ -33,7 +41,7 @@ def to_classes(
 
     recoded = recode(values)
     numbers = as_numbers(recoded)
-    distinct = np.empty(0) if numbers is None else np.unique(numbers[~np.isnan(numbers)])
+    distinct = distinct_numbers(numbers)
     if len(distinct) > (MAX_UNBINNED if merged else MAX_GRADES) and distinct[0] >= 0 and distinct[-1] <= 1:
         raise UserError(
             f"The label {name!r} holds {len(distinct):,} different fractions, which are not classes. "

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, xlogy
 
-from companion.advice.columns import MAX_LEVELS, Column, binned, by_value
+from companion.advice.columns import MAX_LEVELS, Column, binned, by_value, steps_of
 from companion.advice.counts import Candidate, Counter, Counts, ratio
 from companion.advice.evidence import earns_place, moulton_factor
 from companion.errors import UserError
@@ -48,23 +48,22 @@ def search(cohort: "Cohort", training: np.ndarray) -> dict[str, Column]:
 def _search(cohort: "Cohort", column: Column, training: np.ndarray, risk: float) -> Column | None:
     assert column.numbers is not None
     rows = training & ~np.isnan(column.numbers)
-    numbers, labels = column.numbers[rows], cohort.label.codes[rows]
+    numbers, labels = column.numbers if rows.all() else column.numbers[rows], cohort.label.codes[rows]
     if len(numbers) < 2 * MIN_BAND_ROWS:
         return None
     classes, distinct = len(cohort.label.levels), np.unique(numbers)
 
     def counted(starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's step, and the table of steps by classes."""
-        steps = np.searchsorted(starts, numbers, side="right") - 1
-        return steps, np.bincount(steps * classes + labels, minlength=len(starts) * classes).reshape(
-            -1, classes
-        )
+        steps = steps_of(numbers, starts)
+        cells = np.ravel_multi_index((steps, labels), (len(starts), classes))
+        return steps, np.bincount(cells, minlength=len(starts) * classes).reshape(-1, classes)
 
     cuts = set(column.cuts)
     starts = np.union1d(distinct if len(distinct) <= MAX_STEPS else _quantiles(numbers), column.cuts)
     steps, table = counted(starts)
     for _ in range(MAX_BANDS):
-        bins = np.digitize(starts, sorted(cuts))
+        bins = np.digitize(starts, sorted(cuts)).astype(np.int16)
         deviance, first, end, tried = _best_band(table, bins)
         inside = (first <= steps) & (steps < end)
         worthwhile = deviance > BAND_ADDS * _deviance(_summed(table, bins))
@@ -94,13 +93,13 @@ def _search(cohort: "Cohort", column: Column, training: np.ndarray, risk: float)
 def _confirmed(cohort: "Cohort", rows: np.ndarray, bins: np.ndarray, parts: np.ndarray, risk: float) -> bool:
     """Whether the label of these rows differs between the parts of a bin, allowing for repeated patients."""
     columns = {
-        name: Column(name, codes.astype(np.int32), ("",) * (codes.max() + 1))
+        name: Column(name, codes.astype(np.int16), ("",) * (int(codes.max()) + 1))
         for name, codes in (("bin", bins), ("part", parts))
     }
     patients = None if cohort.patients is None else pd.factorize(cohort.patients[rows], sort=True)[0]
     label = replace(cohort.label, name="label", codes=cohort.label.codes[rows])
     within = replace(
-        cohort, rows=cohort.rows.iloc[rows, :0], label=label, attributes=columns, patients=patients
+        cohort, rows=pd.DataFrame(index=range(len(bins))), label=label, attributes=columns, patients=patients
     )
     count, both = Counter(within), Candidate(("bin", "part"))
     if patients is not None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from companion.errors import UserError
-from companion.tables.numbers import as_text
+from companion.tables.numbers import as_text, distinct_text
 
 MISSING_LEVEL = "(missing)"
 #: What programs write for a missing value, and nobody names a level.
@@ -47,9 +47,8 @@ def fold(text: str) -> str:
 
 def spelt(values: pd.Series) -> tuple[np.ndarray, list[str]]:
     """A code for each row, and the text of each code. A missing value is the empty string."""
-    codes, distinct = pd.factorize(
-        as_text(values) if values.dtype.kind == "O" else values, use_na_sentinel=False
-    )
+    is_text = values.dtype.kind == "O"
+    codes, distinct = distinct_text(values) if is_text else pd.factorize(values, use_na_sentinel=False)
     return codes, as_text(pd.Series(distinct)).tolist()
 
 
@@ -89,8 +88,8 @@ def patient_codes(values: pd.Series) -> np.ndarray:
     >>> patient_codes(pd.Series(["7", "7.0", "00007", "12345678901234567", "12345678901234568", ""])).tolist()
     [2, 2, 2, 0, 1, -1]
     """
-    codes, distinct = pd.factorize(as_text(values))
-    ids = pd.Series(distinct).str.lower().str.replace(r"^0*(\d+)(?:\.0*|,00?)?$", r"\1", regex=True)
+    codes, distinct = distinct_text(values)
+    ids = distinct.str.lower().str.replace(r"^0*(\d+)(?:\.0*|,00?)?$", r"\1", regex=True)
     # R writes 100000 as 1e+05. A spreadsheet does so from 12 digits, and then drops some of them.
     powers = ids[ids.str.fullmatch(r"\d(\.\d+)?e\+\d+")].astype(float)
     rounded = powers >= 1e11

@@ -27,14 +27,14 @@ def read_target(table: Table | None, cohort: Cohort) -> Target | None:
     """Read a table with the label, every attribute and a `share` column on any scale. None stays None."""
     if table is None:
         return None
+    named = [cohort.label.name, *cohort.attributes]
     try:
-        rows = read_table(table, [cohort.label.name, *cohort.attributes], others=True)
+        rows = read_table(table, named, also=lambda name: name.strip().casefold() in SHARE_COLUMNS)
     except UserError as mistake:
         raise UserError(
             f"In the target table, which needs the label and every attribute: {mistake}"
         ) from None
-    spare = [name for name in rows.columns if name not in (cohort.label.name, *cohort.attributes)]
-    found = [name for name in spare if name.strip().casefold() in SHARE_COLUMNS]
+    found = [name for name in rows.columns if name not in named]
     if len(found) != 1:
         raise UserError("The target table needs one column called 'share', with each row's share or count.")
     shares = as_numbers(rows[found[0]], required=True)
@@ -73,7 +73,9 @@ def whole_divergence(target: Target | None, cohort: Cohort) -> float:
         classes, count = len(cohort.label.levels), profiles.max() + 1
         if classes * count > len(cohort):
             return np.inf
-        cells = np.bincount(profiles * classes + cohort.label.codes, minlength=classes * count)
+        profiles *= classes
+        profiles += cohort.label.codes
+        cells = np.bincount(profiles, minlength=classes * count)
         shares = cells.reshape(count, classes) / len(cohort)
         return max(0.0, float(rel_entr(np.outer(shares.sum(axis=1), shares.sum(axis=0)), shares).sum()))
     columns = [cohort.label, *cohort.attributes.values()]

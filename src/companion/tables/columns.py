@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, count, islice
+from operator import itemgetter
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from companion.errors import UserError, unknown
 from companion.tables.rows import NUMBER, Row, name_key
@@ -16,6 +18,7 @@ Also: TypeAlias = Callable[[str], bool] | None
 
 NO_ROWS = "The table has no rows under its header. Give a table with one row for each example."
 FOOTER_ROWS = 50
+_POOL = pa.system_memory_pool()  # NumPy can use again what is freed there.
 _TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|sum)\b.{0,30}", re.IGNORECASE)
 _STATISTIC = re.compile(r"\W*(mean|average|median|count|all|overall)\W*", re.IGNORECASE)
 
@@ -35,23 +38,61 @@ def choose(names: list[str], columns: Sequence[str], also: Also = None) -> dict[
         chosen[column] = found if column else found[:1]
     if len(taken := {*chain(*chosen.values())}) < sum(map(len, chosen.values())):
         raise UserError(f"Two of {', '.join(chosen)} name the same column. Name each column once.")
-    spare = [name for name, places in exact.items() if name.strip() and places[0] not in taken]
-    return chosen | {name: exact[name] for name in spare if also and also(name)}
+    for name, places in exact.items():
+        for at in places if also and name.strip() and places[0] not in taken and also(name) else ():
+            suffixed = (new for n in count(1) if (new := f"{name}.{n}") not in exact and new not in chosen)
+            chosen[next(suffixed) if name in chosen else name] = [at]
+    return chosen
 
 
-def gather(header: list[str], rows: Iterator[Row], chosen: dict[str, list[int]]) -> pd.DataFrame:
+def gather(
+    header: list[str], rows: Iterator[Row], chosen: dict[str, list[int]], *, coded: bool = False
+) -> pd.DataFrame:
     """The `chosen` columns as text. Only one batch of whole rows is ever in memory."""
-    rows = _data(header, rows)
-    if not (batch := list(islice(rows, 1))):
-        raise UserError(NO_ROWS)
-    first = batch[0][1]
-    # A separator may end the header, or every row, or both.
-    width = len(first) if not any(header[len(first) :] + first[len(header) :]) else len(header)
     parts: dict[str, list[pa.Array]] = {name: [] for name in chosen}
+    pieces = _pieces(header, rows, chosen)
+    while group := list(islice(pieces, 40)):
+        line = group[-1][0]
+        for part, *arrays in zip(parts.values(), *(arrays for _, arrays in group), strict=True):
+            text = pa.concat_arrays(arrays, _POOL)
+            part.append(_indexed(pc.dictionary_encode(text, memory_pool=_POOL)) if coded else text)
+    table = pd.DataFrame({name: _joined(parts.pop(name), coded) for name in chosen}, copy=False)
+    for name in filter(lambda name: _ends_in_sum(table[name]), chosen):
+        raise UserError(f"On line {line}, {name!r} is the sum of the rows above. Remove that line.")
+    return table
 
-    def keep(batch: list[Row]) -> None:
-        for line, cells in batch:
-            if len(cells) != width or (width > len(header) and any(cells[len(header) :])):
+
+def _joined(parts: list[pa.Array], coded: bool) -> pd.api.extensions.ExtensionArray:
+    if not coded or 2 * (most := sum(len(part.dictionary) for part in parts)) > sum(map(len, parts)):
+        return pd.array(pa.chunked_array([part.cast(pa.large_string()) for part in parts]), "str")
+    whole = pa.concat_arrays([_indexed(part, most) for part in parts], _POOL)
+    return pd.arrays.ArrowExtensionArray(_indexed(whole))
+
+
+def _indexed(coded: pa.DictionaryArray, most: int = 0) -> pa.DictionaryArray:
+    """With the smallest codes that serve its values, or `most` values."""
+    index = pa.from_numpy_dtype(np.min_scalar_type(-1 - (most or len(coded.dictionary))))
+    return pc.cast(coded, pa.dictionary(index, pa.large_string()), memory_pool=_POOL)
+
+
+def _pieces(
+    header: list[str], rows: Iterator[Row], chosen: dict[str, list[int]]
+) -> Iterator[tuple[int, list[pa.Array]]]:
+    """For each batch of rows that are data, its last line and the `chosen` columns."""
+    held: list[Row] = []
+    width = 0
+    for more in chain(iter(lambda: list(islice(rows, 200 + 1200 // len(header))), []), [[]]):
+        held += _data(header, more)
+        if held and not width:  # A separator may end the header, or every row, or both.
+            first = held[0][1]
+            width = len(header) if any(header[len(first) :] + first[len(header) :]) else len(first)
+        while not more and len(held) > 1 and _is_footer(held):
+            held.pop()
+        end = -FOOTER_ROWS - len(more) if more else len(held)
+        batch, held = (held[:end], held[end:])
+        body = [cells for _, cells in batch]
+        for line, cells in batch if width > len(header) or {*map(len, body)} != {width} else ():
+            if len(cells) != width or any(cells[len(header) :]):
                 raise UserError(
                     f"Expected {width} columns, got {len(cells)} on line {line}. Put quotes round values "
                     "that hold the separator, close every quote, and check that the file is not cut short."
@@ -59,36 +100,30 @@ def gather(header: list[str], rows: Iterator[Row], chosen: dict[str, list[int]])
         for name, (at, *copies) in chosen.items():
             for line in (n for copy in copies for n, cells in batch if cells[copy] != cells[at]):
                 raise unequal(name, f"on line {line}")
-            grown = pa.array([cells[at] for _, cells in batch], pa.large_string())
-            parts[name].append(pa.concat_arrays([grown], pa.system_memory_pool()))  # a copy with no slack
-
-    while more := list(islice(rows, 200 + 2000 // len(header))):
-        keep(batch[:-FOOTER_ROWS])
-        batch = batch[-FOOTER_ROWS:] + more
-    while len(batch) > 1 and _is_footer(batch):
-        batch.pop()
-    keep(batch)
-    table = pd.DataFrame({name: pd.array(pa.chunked_array(part), "str") for name, part in parts.items()})
-    for name in filter(lambda name: _ends_in_sum(table[name]), table):
-        raise UserError(f"On line {batch[-1][0]}, {name!r} is the sum of the rows above. Remove that line.")
-    return table
+        if batch:
+            columns = ([*map(itemgetter(at), body)] for at, *_ in chosen.values())
+            yield batch[-1][0], [pa.array(c, pa.large_string(), memory_pool=_POOL) for c in columns]
+    if not width:
+        raise UserError(NO_ROWS)
 
 
 def unequal(name: str, where: str) -> UserError:
     return UserError(f"Columns called {name!r} differ {where}. Rename or remove all but one.")
 
 
-def _data(header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
+def _data(header: list[str], rows: list[Row]) -> list[Row]:
     """Leave out rows that are empty or all dashes, and the header where pasting has repeated it."""
     names = [key for key in map(name_key, header) if key]
     starts = {"", *(key for key in names if not key.isdigit())}
-    for row in rows:
-        if row[1] and name_key(row[1][0][:200]) not in starts:
-            yield row
-        elif (keys := [key for key in map(name_key, row[1]) if key]) and keys != names:
-            if 2 * len(starts.intersection(keys)) > max(len(names), 3):
-                raise UserError(f"Line {row[0]} is another header, with other columns. Give one table.")
-            yield row
+
+    def is_data(line: int, cells: list[str]) -> bool:
+        keys = [key for key in map(name_key, cells) if key]
+        if keys != names and 2 * len(starts.intersection(keys)) > max(len(names), 3):
+            raise UserError(f"Line {line} is another header, with other columns. Give one table.")
+        return keys not in ([], names)
+
+    odd = {first for first in {cells[0] for _, cells in rows if cells} if name_key(first[:200]) in starts}
+    return [row for row in rows if row[1] and (row[1][0] not in odd or is_data(*row))]
 
 
 def _is_footer(batch: list[Row]) -> bool:
@@ -107,7 +142,7 @@ def _is_footer(batch: list[Row]) -> bool:
 
 
 def _ends_in_sum(column: pd.Series) -> bool:
-    tail = pd.to_numeric(column.tail(100), errors="coerce").fillna(0).to_numpy()
+    tail = pd.to_numeric(column.tail(100).astype("str"), errors="coerce").fillna(0).to_numpy()
     if len(tail) <= 20 or (last := tail[-1]) <= 2 * max(1, tail[:-1].max()):
         return False
-    return bool(np.isclose(pd.to_numeric(column, errors="coerce").sum(), 2 * last, rtol=1e-4))
+    return bool(np.isclose(pd.to_numeric(column.astype("str"), errors="coerce").sum(), 2 * last, rtol=1e-4))

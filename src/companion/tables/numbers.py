@@ -24,6 +24,24 @@ def as_text(values: pd.Series) -> pd.Series:
     return values.astype("str").fillna("").str.strip()
 
 
+def distinct_text(values: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """A code for each row, and `as_text` of each code. A coded column is not written out on the way."""
+    if not _is_coded(values):
+        codes, distinct = pd.factorize(as_text(values))
+        return codes, pd.Series(distinct, name=values.name)
+    coded = pa.array(values)
+    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+    used, rows = np.zeros(len(coded.dictionary), bool), coded.indices.to_numpy()
+    used[rows] = True
+    codes, text = distinct_text(coded.dictionary.filter(used).to_pandas().rename(values.name))
+    return codes.astype(rows.dtype)[used.cumsum() - 1][rows] if len(rows) else rows, text
+
+
+def _is_coded(values: pd.Series) -> bool:
+    kind = getattr(values.dtype, "pyarrow_dtype", pa.null())
+    return pa.types.is_dictionary(kind) and kind.value_type == pa.large_string() and not values.hasnans
+
+
 def as_numbers(values: pd.Series, *, required: bool = False) -> np.ndarray | None:
     """A column as floats, with NaN where it has no value; None if it is a column of words.
 
@@ -34,6 +52,9 @@ def as_numbers(values: pd.Series, *, required: bool = False) -> np.ndarray | Non
     """
     if pd.api.types.is_numeric_dtype(values) and (required or not pd.api.types.is_bool_dtype(values)):
         return _finite(values.to_numpy(dtype=float, na_value=np.nan), values.name)
+    if _is_coded(values):
+        codes, text = distinct_text(values)
+        return None if (few := as_numbers(text, required=required)) is None else few[codes]
     text = as_text(values)
     _refuse_thousands_points(text)
     with suppress(pa.ArrowInvalid):
@@ -81,8 +102,6 @@ def _ambiguous(name: object, example: str) -> UserError:
 
 
 def _finite(numbers: np.ndarray, name: object) -> np.ndarray:
-    if infinite := np.isinf(numbers).sum():
-        raise UserError(
-            f"Column {name!r} is infinite in {infinite:,} rows. Correct them, or leave them empty."
-        )
+    if np.isinf(numbers).any():
+        raise UserError(f"Column {name!r} holds infinite values. Correct them, or leave them empty.")
     return numbers

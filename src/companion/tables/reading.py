@@ -8,11 +8,12 @@ import io
 import lzma
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 from zipfile import BadZipFile, ZipFile
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
@@ -33,28 +34,27 @@ def read_table(
     columns: Sequence[str],
     *,
     sheet: str | None = None,
-    others: bool = False,
     also: Also = None,
+    coded: bool = False,
 ) -> pd.DataFrame:
     """The named columns of a pandas, polars or Arrow table, a mapping of columns, or a file.
 
     Names match in any letter case, and come back spelt as asked. Text files stay text, so that
     `007` and `NA` survive. Every other column whose header satisfies `also` follows, under its own name.
+    With `coded`, a file's text that repeats much comes as an Arrow dictionary, which takes less memory.
 
     >>> read_table({"Sex ": ["f", "m"], "age": [31, 58]}, ["sex"]).to_dict("list")
     {'sex': ['f', 'm']}
     """
-    also = bool if others else also
     if not isinstance(source, str | Path):
-        is_arrow = hasattr(source, "__arrow_c_stream__") and not isinstance(source, pd.DataFrame | pd.Series)
-        return _pick(pa.table(source) if is_arrow else pd.DataFrame(source), columns, also)
+        return _pick(_in_memory(source), columns, also)
     path = Path(source).expanduser()
     try:
         with ExitStack() as stack:
             if path.suffix.lower() in {".parquet", ".pq"}:
                 return _read_parquet(stack.enter_context(path.open("rb")), columns, also)
             names, rows = read_rows(*_unpack(path, stack), columns, sheet=sheet)
-            return gather(names, rows, choose(names, columns, also))
+            return gather(names, rows, choose(names, columns, also), coded=coded)
     except OSError as problem:
         raise UserError(f"Cannot read {path}: {problem.strerror or problem}. Check the file.") from None
     except UnicodeError:
@@ -62,6 +62,18 @@ def read_table(
     except (*_DAMAGED, SyntaxError, RuntimeError) as problem:
         reason = " ".join(str(problem).split())[:200]
         raise UserError(f"{path.name} is damaged or is not a table ({reason}). Save it again.") from None
+
+
+def _in_memory(source: Any) -> pd.DataFrame | pa.Table:
+    with suppress(TypeError, ValueError, pa.ArrowException):
+        if isinstance(source, pd.DataFrame | pd.Series | Mapping | list | np.ndarray):
+            return pd.DataFrame(source)
+        if hasattr(source, "__arrow_c_stream__"):
+            return pa.table(source)
+    raise UserError(
+        f"This {type(source).__name__} is not a table. Give a path, a data frame (collect a lazy one first), "
+        "or a mapping of columns of one length."
+    )
 
 
 def _unpack(path: Path, stack: ExitStack) -> tuple[IO[bytes], str]:
@@ -83,7 +95,7 @@ def _read_parquet(stream: IO[bytes], columns: Sequence[str], also: Also) -> pd.D
     file = pyarrow.parquet.ParquetFile(stream)
     schema = file.schema_arrow
     places = {name: at for name, (at, *_) in choose(schema.names, columns, also).items()}
-    table = _pick(file.read([schema.names[at] for at in places.values()]), columns, also)
+    table = _pick(file.read([*dict.fromkeys(schema.names[at] for at in places.values())]), columns, also)
     # Parquet gives categories of numbers back as plain numbers, but keeps the writer's schema.
     if written := (file.metadata.metadata or {}).get(b"ARROW:schema"):
         schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(written)))

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from pathlib import Path
 from statistics import mode
 from typing import IO, TypeAlias
@@ -100,53 +100,53 @@ def _workbook_rows(stream: IO[bytes], wanted: Sequence[str], sheet: str | None) 
 
 def _text_rows(stream: IO[bytes], wanted: Sequence[str], header: Sequence[str]) -> Iterator[Row]:
     csv.field_size_limit(max(LONGEST_LINE, csv.field_size_limit()))
-    lines = _lines(stream)
+    lines = chain.from_iterable(_lines(stream))
     top = list(islice(lines, HEADER_ROWS))
     split = {mark: [_cells(line, mark) for line in top] for mark in ",;\t| "}
     guesses = {mark: _header(rows, wanted) for mark, rows in split.items()}
     mark = max(guesses, key=lambda mark: (guesses[mark][0][:2], mark != " ", guesses[mark][0]))
     start = 0 if header else guesses[mark][1]
-    rows = _records(chain(top[start:], lines), mark, start + 1)
+    rows = chain.from_iterable(_records(chain(top[start:], lines), mark, start + 1))
     line, names = (0, list(header)) if header else next(rows, (1, []))
     unnamed_rows = mark == " " and [len(row) for row in split[mark][line : line + 1]] == [len(names) + 1]
-    yield line, ["row_name"] * unnamed_rows + names
-    yield from rows
+    return chain([(line, ["row_name"] * unnamed_rows + names)], rows)
 
 
-def _lines(stream: IO[bytes]) -> Iterator[str]:
+def _lines(stream: IO[bytes]) -> Iterator[list[str]]:
     blocks = iter(partial(stream.read, 1 << 18), b"")
     sample = next((block for block in blocks if not block.isascii()), b"") + stream.readline()
     sample += b"\n" * (2 - len(sample) % 2)  # whole characters, in UTF-16 too
     encoding = UnicodeDammit(sample, user_encodings=["utf-8", "cp1252"]).original_encoding
     stream.seek(0)
-    text = io.TextIOWrapper(stream, encoding, newline="")
-    for at, line in enumerate(iter(partial(text.readline, LONGEST_LINE), ""), 1):
-        if "\0" in line or len(line) == LONGEST_LINE:
+    text, done = io.TextIOWrapper(stream, encoding, newline=""), 0
+    while block := text.read(1 << 16) + text.readline(LONGEST_LINE):
+        lines = io.StringIO(block.replace("\ufeff", ""), newline="").readlines()
+        done += len(lines)
+        if "\0" in block or len(block) >= LONGEST_LINE + (1 << 16):
+            at = done - next((len(lines) - n for n, line in enumerate(lines, 1) if "\0" in line), 0)
             raise csv.Error(f"line {at} has null bytes, an unknown encoding or {LONGEST_LINE:,} characters")
-        yield line.lstrip("\ufeff")
+        yield lines
 
 
 def _cells(line: str, mark: str, quote: str | None = '"') -> list[str]:
     return next(csv.reader([line.strip("\r\n ")], delimiter=mark, quotechar=quote, skipinitialspace=True))
 
 
-def _records(lines: Iterable[str], mark: str, at: int) -> Iterator[Row]:
-    held: list[str] = []  # the lines of the row being read
-
-    def holding() -> Iterator[str]:
-        for line in lines:
-            held.append(line)
-            yield line.strip() + "\n" if mark == " " else line
-
-    width = 0
-    for row in csv.reader(holding(), delimiter=mark, skipinitialspace=True):
-        width = width or len(row)
-        if len(held) == 1:
-            yield at, row
+def _records(lines: Iterable[str], mark: str, at: int) -> Iterator[Iterable[Row]]:
+    """Runs of rows. Only where there are more lines than rows is each row looked at."""
+    parse = partial(csv.reader, delimiter=mark, skipinitialspace=True)
+    ahead, behind = tee((line.strip() + "\n" for line in lines) if mark == " " else lines)
+    reader, width, done = parse(ahead), 0, 0
+    while rows := list(islice(reader, 100)):
+        held, width = list(islice(behind, reader.line_num - done)), width or len(rows[0])
+        if len(held) == len(rows):
+            yield enumerate(rows, at + done)
         else:
-            yield from enumerate(_spanning(held, row, mark, width, at), at)
-        at += len(held)
-        held.clear()
+            again, start = parse(held), 0
+            for row in again:
+                span, line, start = held[start : again.line_num], at + done + start, again.line_num
+                yield enumerate(_spanning(span, row, mark, width, line) if span[1:] else [row], line)
+        done = reader.line_num
 
 
 def _spanning(lines: list[str], row: list[str], mark: str, width: int, at: int) -> list[list[str]]:
