@@ -9,7 +9,6 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from companion.errors import UserError, unknown
 from companion.tables.rows import NUMBER, Row, name_key
@@ -18,7 +17,6 @@ Also: TypeAlias = Callable[[str], bool] | None
 
 NO_ROWS = "The table has no rows under its header. Give a table with one row for each example."
 FOOTER_ROWS = 50
-_POOL = pa.system_memory_pool()  # NumPy can use again what is freed there.
 _TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|sum)\b.{0,30}", re.IGNORECASE)
 _STATISTIC = re.compile(r"\W*(mean|average|median|count|all|overall)\W*", re.IGNORECASE)
 
@@ -54,9 +52,10 @@ def gather(
     while group := list(islice(pieces, 40)):
         line = group[-1][0]
         for part, *arrays in zip(parts.values(), *(arrays for _, arrays in group), strict=True):
-            text = pa.concat_arrays(arrays, _POOL)
-            part.append(_indexed(pc.dictionary_encode(text, memory_pool=_POOL)) if coded else text)
+            text = pa.concat_arrays(arrays)
+            part.append(_indexed(text.dictionary_encode()) if coded else text)
     table = pd.DataFrame({name: _joined(parts.pop(name), coded) for name in chosen}, copy=False)
+    pa.default_memory_pool().release_unused()  # so that NumPy can use it
     for name in filter(lambda name: _ends_in_sum(table[name]), chosen):
         raise UserError(f"On line {line}, {name!r} is the sum of the rows above. Remove that line.")
     return table
@@ -65,14 +64,14 @@ def gather(
 def _joined(parts: list[pa.Array], coded: bool) -> pd.api.extensions.ExtensionArray:
     if not coded or 2 * (most := sum(len(part.dictionary) for part in parts)) > sum(map(len, parts)):
         return pd.array(pa.chunked_array([part.cast(pa.large_string()) for part in parts]), "str")
-    whole = pa.concat_arrays([_indexed(part, most) for part in parts], _POOL)
+    whole = pa.concat_arrays([_indexed(part, most) for part in parts])
     return pd.arrays.ArrowExtensionArray(_indexed(whole))
 
 
 def _indexed(coded: pa.DictionaryArray, most: int = 0) -> pa.DictionaryArray:
     """With the smallest codes that serve its values, or `most` values."""
     index = pa.from_numpy_dtype(np.min_scalar_type(-1 - (most or len(coded.dictionary))))
-    return pc.cast(coded, pa.dictionary(index, pa.large_string()), memory_pool=_POOL)
+    return coded.cast(pa.dictionary(index, pa.large_string()))
 
 
 def _pieces(
@@ -102,7 +101,7 @@ def _pieces(
                 raise unequal(name, f"on line {line}")
         if batch:
             columns = ([*map(itemgetter(at), body)] for at, *_ in chosen.values())
-            yield batch[-1][0], [pa.array(c, pa.large_string(), memory_pool=_POOL) for c in columns]
+            yield batch[-1][0], [pa.array(c, pa.large_string()) for c in columns]
     if not width:
         raise UserError(NO_ROWS)
 
