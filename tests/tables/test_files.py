@@ -14,6 +14,7 @@ import pyarrow.parquet
 import pytest
 from openpyxl import Workbook
 
+from companion.advice.cohort import prepare
 from companion.errors import UserError
 from companion.tables.numbers import as_numbers, distinct_text
 from companion.tables.reading import read_table
@@ -221,6 +222,25 @@ def test_lines_are_counted_across_batches(read, before, fault):
     saved = text([ROWS[0]] * before + [["1", '"f\nor m"', "0.5"]] + ROWS * 3) + fault + text()
     with pytest.raises(UserError, match=rf"line {before + 184}\b"):
         read(saved.replace("\n", "\r\n"))
+
+
+@pytest.mark.parametrize("options", [{"unknown": ["9"]}, {"cut": 0.5}, {"blank_is_negative": True}])
+def test_a_coded_file_gives_the_cohort_of_its_plain_text(tmp_path, options):
+    rng = np.random.default_rng(0)
+    values = {"ill": ["0", "1", "1.0", ""], "sex": ["f", "M", "m ", "9"], "split": ["train", "test"]}
+    values |= {"age": [*map(str, range(20, 80)), "9"], "who": [f"0{at}" for at in range(200)]}
+    frame = pd.DataFrame({name: rng.choice(some, 2000) for name, some in values.items()})
+    frame.loc[frame["split"] == "test", "age"] = "withheld"
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    roles = {"label": "ill", "attributes": ["sex", "age"], "patient": "who", "carry": ["who"], "also": bool}
+    plain, coded = (
+        prepare(source, **roles, **options, missing="drop", training_only=True)
+        for source in (frame, tmp_path / "a.csv")
+    )
+    assert coded.rows["who"].equals(plain.rows["who"]) and coded.notes == plain.notes
+    assert coded.patients.tolist() == plain.patients.tolist()
+    for ours, theirs in zip(*([c.label, *c.attributes.values()] for c in (coded, plain)), strict=True):
+        assert (ours.levels, ours.codes.tolist()) == (theirs.levels, theirs.codes.tolist())
 
 
 class ArrowStream:

@@ -117,7 +117,7 @@ def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
 def combinations_seen(columns: Sequence[np.ndarray]) -> np.ndarray:
     """Number the combinations of codes that occur, however many could."""
     few = prod(int(codes.max()) + 1 for codes in columns) < 2**31
-    key = np.zeros(len(columns[0]), dtype=np.int32 if few else np.int64)
+    key: np.ndarray = np.zeros(len(columns[0]), dtype=np.int32 if few else np.int64)
     for codes in columns:
         if int(key.max()) > 2**54:
             key = np.unique(key, return_inverse=True)[1]

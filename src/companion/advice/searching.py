@@ -75,7 +75,7 @@ def _search(cohort: "Cohort", column: Column, training: np.ndarray, risk: float)
 
     if len(distinct) <= min(MAX_CODES, len(numbers) / 5):
         steps, table = counted(distinct)
-        bins = np.digitize(distinct, sorted(cuts))
+        bins = np.digitize(distinct, sorted(cuts)).astype(np.int16)
         of_bins, freedom = _deviance(_summed(table, bins)), (len(distinct) - len(set(bins))) * (classes - 1)
         within = np.arange(len(distinct)) - np.searchsorted(bins, bins)
         if _deviance(table) - of_bins - freedom > CODES_ADD * of_bins and _confirmed(

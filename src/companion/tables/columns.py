@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, count, islice
-from operator import itemgetter
 from typing import TypeAlias
 
 import numpy as np
@@ -17,6 +16,7 @@ Also: TypeAlias = Callable[[str], bool] | None
 
 NO_ROWS = "The table has no rows under its header. Give a table with one row for each example."
 FOOTER_ROWS = 50
+_TEXT = pa.large_string()
 _TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|sum)\b.{0,30}", re.IGNORECASE)
 _STATISTIC = re.compile(r"\W*(mean|average|median|count|all|overall)\W*", re.IGNORECASE)
 
@@ -63,7 +63,7 @@ def gather(
 
 def _joined(parts: list[pa.Array], coded: bool) -> pd.api.extensions.ExtensionArray:
     if not coded or 2 * (most := sum(len(part.dictionary) for part in parts)) > sum(map(len, parts)):
-        return pd.array(pa.chunked_array([part.cast(pa.large_string()) for part in parts]), "str")
+        return pd.array(pa.chunked_array([part.cast(_TEXT) for part in parts]), "str")
     whole = pa.concat_arrays([_indexed(part, most) for part in parts])
     return pd.arrays.ArrowExtensionArray(_indexed(whole))
 
@@ -71,7 +71,7 @@ def _joined(parts: list[pa.Array], coded: bool) -> pd.api.extensions.ExtensionAr
 def _indexed(coded: pa.DictionaryArray, most: int = 0) -> pa.DictionaryArray:
     """With the smallest codes that serve its values, or `most` values."""
     index = pa.from_numpy_dtype(np.min_scalar_type(-1 - (most or len(coded.dictionary))))
-    return coded.cast(pa.dictionary(index, pa.large_string()))
+    return coded.cast(pa.dictionary(index, _TEXT))
 
 
 def _pieces(
@@ -88,7 +88,7 @@ def _pieces(
         while not more and len(held) > 1 and _is_footer(held):
             held.pop()
         end = -FOOTER_ROWS - len(more) if more else len(held)
-        batch, held = (held[:end], held[end:])
+        batch, held = held[:end], held[end:]
         body = [cells for _, cells in batch]
         for line, cells in batch if width > len(header) or {*map(len, body)} != {width} else ():
             if len(cells) != width or any(cells[len(header) :]):
@@ -100,8 +100,7 @@ def _pieces(
             for line in (n for copy in copies for n, cells in batch if cells[copy] != cells[at]):
                 raise unequal(name, f"on line {line}")
         if batch:
-            columns = ([*map(itemgetter(at), body)] for at, *_ in chosen.values())
-            yield batch[-1][0], [pa.array(c, pa.large_string()) for c in columns]
+            yield batch[-1][0], [pa.array([row[at] for row in body], _TEXT) for at, *_ in chosen.values()]
     if not width:
         raise UserError(NO_ROWS)
 
