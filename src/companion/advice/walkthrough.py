@@ -14,7 +14,7 @@ import pandas as pd
 from companion.advice.auditing import audit
 from companion.advice.findings import ERM, findings, on_test_rows
 from companion.advice.gaps import FEW_ROWS
-from companion.advice.trial import Trial, plan_trial
+from companion.advice.trial import METHODS, Trial, plan_trial
 from companion.datasets import catalogue
 from companion.datasets.designs import Separability
 from companion.errors import UserError
@@ -23,7 +23,7 @@ from companion.settings import digest
 from companion.studies.planning import plan
 from companion.studies.recording import check_checkout
 from companion.studies.scheduler import uses_recorded
-from companion.studies.spec import PROTOCOL, Run
+from companion.studies.spec import Run
 from companion.studies.store import recorded
 
 HAM10000: dict[str, Any] = {
@@ -80,7 +80,8 @@ class Walkthrough:
 
     def key(self, step: str) -> str:
         seeds = self.seeds if step == "sweep" else None
-        return digest([PROTOCOL, "your_data", step, self._identity, self.options, seeds])
+        heads = plan("ham10000", methods=METHODS, groupings="A", data=self.data)  # for their code and recipe
+        return digest(["your_data", step, [spec.key for spec in heads], self.options, seeds])
 
     def _step(self, step: str, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
         entry = catalogue.dataset("ham10000")

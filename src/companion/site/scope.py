@@ -122,8 +122,8 @@ def _say_what_is_left_out(names: list[str], small: list[Run], full: list[RunSpec
             "This page follows the quick plan, since your parameters need new training.",
             f"It has {_count(len(small), 'run')} on the 5,000 digits that come with the library: "
             f"{_count(len({run.spec.data.seed for run in small}), 'seed')}, "
-            f"{_each(quick_plan.rows(run.spec) for run in small)} training rows and "
-            f"{_each(run.spec.recipe.epochs for run in small)} epochs.",
+            f"{_each((quick_plan.rows(run.spec) for run in small), 'training row')} and "
+            f"{_each((run.spec.recipe.epochs for run in small), 'epoch')}.",
             "So its numbers are rough, and are not those of the full study.",
             f"It leaves out the full study on {listed(others)}." if others else "",
             omits,
@@ -145,5 +145,6 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _each(numbers: Iterable[int]) -> str:
-    return " or ".join(f"{number:,}" for number in sorted(set(numbers)))
+def _each(numbers: Iterable[int], noun: str) -> str:
+    *fewer, most = sorted(set(numbers))
+    return " or ".join([*(f"{number:,}" for number in fewer), _count(most, noun)])
