@@ -6,8 +6,8 @@ import vl_convert
 
 from companion.analysis.intervals import versus_erm
 from companion.charts.estimates import by_category
+from companion.papers.subgroups import studies as catalogue
 from companion.site.page import vega_lite_version
-from companion.studies import catalogue
 from companion.studies.results import results
 
 WORDS = {"S": "S: the gap", "Random": "Random", "AY": "AY: its cause", "YSA": "YSA: both"}

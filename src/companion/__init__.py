@@ -8,13 +8,13 @@ from typing import Any
 
 # Imported on first use, so that no command pays for another's libraries.
 _HOMES = {
-    "advise": "companion.advice.ranking",
-    "audit": "companion.advice.auditing",
+    "advise": "companion.advice.advise.ranking",
+    "audit": "companion.advice.audit.auditing",
     "build": "companion.site.builder",
-    "claims": "companion.verdicts.catalogue",
+    "claims": "companion.papers.judging",
     "kl": "companion.theory.divergence",
     "run": "companion.site.chapters",
-    "sweep": "companion.sweeping",
+    "sweep": "companion.api",
     "verify": "companion.studies.verification",
     "UserError": "companion.errors",
 }

@@ -8,9 +8,9 @@ from scipy.stats import binomtest
 from threadpoolctl import threadpool_limits
 
 from companion import audit
-from companion.advice.cohort import prepare
-from companion.advice.gaps import summary_rows
-from companion.advice.resampling import Bootstrap
+from companion.advice.audit.bootstrap import Bootstrap
+from companion.advice.audit.gaps import summary_rows
+from companion.advice.coding.table import prepare
 
 
 def scored(rng, separations, shares, patients, each=1):

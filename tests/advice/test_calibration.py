@@ -8,8 +8,8 @@ import pytest
 from scipy.stats import norm
 
 from companion import audit
-from companion.advice.cohort import prepare
-from companion.advice.ranking import rank
+from companion.advice.advise.ranking import rank
+from companion.advice.coding.table import prepare
 
 TABLES = 200
 ALIGNED = 0.875  # The paper's mean of 95% and 80%.

@@ -9,10 +9,10 @@ import pytest
 from scipy.stats import entropy
 
 from companion import UserError, advise, kl, sweep
-from companion.advice.cohort import prepare
-from companion.advice.ranking import advice_on
-from companion.advice.splits import find_split, split_names
-from companion.advice.trial import plan_trial
+from companion.advice.advise.ranking import advice_on
+from companion.advice.coding.splits import find_split, split_names
+from companion.advice.coding.table import prepare
+from companion.advice.trial.planning import plan_trial
 from companion.advice.weights import row_weights
 
 ILL = np.tile([0, 1, 1, 0, 0, 1], 40)
@@ -261,7 +261,7 @@ def test_the_options_reach_a_sweep(command, birds, tmp_path, monkeypatch):
     def rows_planned(*arguments, **options):
         sys.exit(len(plan_trial(*arguments, **options).table.cohort))
 
-    monkeypatch.setattr("companion.sweeping.plan_trial", rows_planned)
+    monkeypatch.setattr("companion.api.plan_trial", rows_planned)
     birds.loc[0, ["place", "split"]] = [-1, "?"]
     birds.assign(y=np.where(birds["y"], 0.8, np.nan), x=birds.index).to_csv(tmp_path / "rows.csv")
     arguments = ["--label", "y", "--attributes", "place", "--features", "x", "--missing", "drop"]

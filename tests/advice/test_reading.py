@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from companion import UserError, advise, audit
-from companion.advice.cohort import prepare
+from companion.advice.coding.table import prepare
 
 OPTIONS = {"label": "ill", "attributes": ["sex", "site", "age"]}
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from companion.datasets.own import seeded_rows
 from PIL import Image
 
-from companion.advice import splitting
-from companion.advice.splitting import divide
-from companion.advice.trial import plan_trial
+from companion.advice.trial import splitting
+from companion.advice.trial.planning import plan_trial
+from companion.advice.trial.splitting import divide
 from companion.datasets.designs import Own
-from companion.datasets.own import seeded_rows
 from companion.errors import UserError
 
 NAMED = {"label": "ill", "attributes": "sex"}

@@ -12,8 +12,8 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import companion
-from companion.advice.findings import COLLECTED, overall
-from companion.advice.trial import plan_trial
+from companion.advice.trial.findings import COLLECTED, overall
+from companion.advice.trial.planning import plan_trial
 from companion.advice.weights import row_weights
 from companion.cli.output import Format
 from companion.cli.own import show

@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
+from companion.datasets.own import seeded_rows
 from scipy.special import ndtr
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
-from companion.advice.cohort import prepare
-from companion.advice.contrasts import Panel
-from companion.advice.findings import findings, overall
-from companion.advice.matching import match
-from companion.advice.targets import read_target
-from companion.advice.trial import plan_trial
-from companion.datasets.own import seeded_rows
+from companion.advice.advise.targets import read_target
+from companion.advice.audit.contrasts import Panel
+from companion.advice.coding.table import prepare
+from companion.advice.trial.findings import findings, overall
+from companion.advice.trial.planning import plan_trial
+from companion.advice.trial.raking import match
 from companion.errors import UserError
 from companion.studies.spec import Run
 

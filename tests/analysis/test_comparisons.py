@@ -9,8 +9,8 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.preprocessing import PolynomialFeatures
 
 from companion.analysis.contrasts import cell_accuracy, versus_grouping
-from companion.analysis.outcomes import judged, tally, where, wide
-from companion.analysis.prediction import held_out_r2
+from companion.analysis.words import judged, tally, where, wide
+from companion.papers.subgroups.prediction import held_out_r2
 from companion.theory.cells import CELLS
 
 ESTIMATES = pd.DataFrame(

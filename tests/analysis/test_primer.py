@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from companion.analysis import primer
-from companion.analysis.contrasts import pooled
+from companion.analysis.intervals import pooled
+from companion.papers.primer import statistics as primer
 
 
 def runs(accuracies, *, dial=None, attribute="sex", mechanism="none", method="erm"):

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import pearsonr
 from statsmodels.stats.weightstats import DescrStatsW
 
-from companion.analysis.tests import correlation, correlations, equivalence
+from companion.analysis.inference import correlation, correlations, equivalence
 
 
 @pytest.mark.parametrize(

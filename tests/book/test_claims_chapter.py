@@ -9,7 +9,7 @@ import pytest
 import companion
 from companion.datasets.catalogue import DATASETS
 from companion.folders import book_root
-from companion.verdicts.catalogue import PAPERS
+from companion.papers.judging import PAPERS
 
 BOOK = book_root() / "book"
 FIRST_PAPER = [claim for claim in PAPERS["Subgroups Matter"] if claim.basis != "stand-in"]

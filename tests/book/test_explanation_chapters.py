@@ -13,8 +13,8 @@ from scipy.stats import pearsonr, ttest_1samp
 from sklearn.metrics import roc_auc_score
 
 import companion
-from companion.studies import catalogue
-from companion.studies.every_grouping import at_hand, every_grouping
+from companion.papers.subgroups import studies as catalogue
+from companion.papers.subgroups.every_grouping import at_hand, every_grouping
 from companion.studies.results import thresholds
 from companion.studies.scheduler import collect, known
 from companion.studies.store import Store

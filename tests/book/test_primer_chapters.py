@@ -12,10 +12,11 @@ from typer.testing import CliRunner
 
 import companion
 from companion.errors import UserError
+from companion.papers.primer import studies as primer_studies
+from companion.papers.primer.pairs import Pairs
+from companion.papers.subgroups import studies as catalogue
 from companion.site import scope, sources
 from companion.site.page import check_parameters
-from companion.site.pairs import Pairs
-from companion.studies import catalogue
 from companion.studies.scheduler import collect
 
 SMALL = {"seeds": 2, "size": 128, "epochs": 1}
@@ -111,7 +112,9 @@ def test_the_defaults_ask_for_the_recorded_runs(asked, chapter):
 def test_a_new_dial_is_trained_briefly_beside_the_recorded_real_pairs(asked):
     specs = asked("fair_representations", dials=[0.6, 0.7, 0.95], attribute="view")
     assert dials(specs) == {0.6, 0.7, 0.95} and {spec.recipe.epochs for spec in on("mnist5k", specs)} == {5}
-    real = catalogue.fair_representations("nih_sample", "view") + catalogue.separability("nih_sample", "view")
+    real = primer_studies.fair_representations("nih_sample", "view") + primer_studies.separability(
+        "nih_sample", "view"
+    )
     assert keys(specs) - keys(on("mnist5k", specs)) == keys(real)
 
 
@@ -144,7 +147,8 @@ def test_the_guide_retrains_only_what_a_parameter_bears_on(asked):
 
 def test_separability_reports_its_error_and_commands_that_plan(read, trained, monkeypatch):
     errors = {
-        dial: np.mean(list(map(auc, trained(catalogue.separability, dial)))) - dial for dial in TINY["dials"]
+        dial: np.mean(list(map(auc, trained(primer_studies.separability, dial)))) - dial
+        for dial in TINY["dials"]
     }
     dial = max(errors, key=lambda dial: abs(errors[dial]))
     page = read("separability", **TINY)
@@ -158,7 +162,7 @@ def test_separability_reports_its_error_and_commands_that_plan(read, trained, mo
     from companion.cli import app
 
     monkeypatch.setattr("companion.datasets.catalogue.identity", lambda name, folder: "absent")
-    monkeypatch.setattr("companion.sweeping.forecast", lambda specs, **where: {})  # it would read the data
+    monkeypatch.setattr("companion.api.forecast", lambda specs, **where: {})  # it would read the data
     commands = set(re.findall(r"^companion (sweep .*)$", page, re.MULTILINE))
     assert len(commands) == 11
     for command in commands:
@@ -168,7 +172,7 @@ def test_separability_reports_its_error_and_commands_that_plan(read, trained, mo
 
 def test_underdiagnosis_at_another_strength(read, trained):
     def change(dial):
-        runs = trained(catalogue.underdiagnosis, dial, strength=0.6)
+        runs = trained(primer_studies.underdiagnosis, dial, strength=0.6)
         accuracies = list(map(group_1_accuracy, runs))
         return np.mean(accuracies[2:]) - np.mean(accuracies[:2]), runs
 
@@ -181,7 +185,7 @@ def test_underdiagnosis_at_another_strength(read, trained):
 
 
 def test_fair_representations_reports_gains_and_the_probe(read, trained):
-    low, high = (trained(catalogue.fair_representations, dial) for dial in TINY["dials"])
+    low, high = (trained(primer_studies.fair_representations, dial) for dial in TINY["dials"])
     page = read("fair_representations", **TINY)
     assert all(f"{less_erm(runs, group_1_accuracy):+.1f} (" in page for runs in (low, high))
     annotated = [run for run in low + high if run.spec.data.design.mechanism == "annotation"]
@@ -191,7 +195,7 @@ def test_fair_representations_reports_gains_and_the_probe(read, trained):
 
 
 def test_futility_scores_networks_on_both_kinds_of_rows(read, trained):
-    runs = trained(catalogue.fair_representations, 0.99, mechanisms=["presentation"])
+    runs = trained(primer_studies.fair_representations, 0.99, mechanisms=["presentation"])
     page = read("futility", mechanism="presentation", **TINY | {"dials": [0.99]})
     assert f"by {abs(less_erm(runs, lambda run: run.details['probe_auc'])):.2f}." in page
     same, shifted = (f"{less_erm(runs, partial(auc, split=split)):+.3f} (" for split in ("val", "test"))

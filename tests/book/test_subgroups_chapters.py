@@ -13,7 +13,7 @@ from scipy.stats import ttest_1samp
 from sklearn.metrics import roc_auc_score
 
 import companion
-from companion.studies import catalogue
+from companion.papers.subgroups import studies as catalogue
 from companion.studies.results import thresholds
 from companion.studies.scheduler import collect, known
 

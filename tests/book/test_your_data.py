@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 import companion
-from companion.advice.findings import overall
-from companion.advice.trial import plan_trial
-from companion.advice.walkthrough import HAM10000, SEEDS, Walkthrough
+from companion.advice.trial.findings import overall
+from companion.advice.trial.planning import plan_trial
 from companion.datasets.catalogue import DataAbsent
+from companion.papers.walkthrough import HAM10000, SEEDS, Walkthrough
 
 
 def said(notebook):

@@ -6,7 +6,7 @@ import pytest
 import vl_convert
 
 from companion.charts.estimates import along, by_category, scatter
-from companion.charts.quoted import beside_paper
+from companion.papers.subgroups.quoted import beside_paper
 
 OURS = pd.DataFrame(
     {

@@ -10,11 +10,11 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from companion.datasets import mnist
 from companion.datasets.designs import Disease, Separability, Shortcut
 from companion.datasets.draws import draw
 from companion.datasets.images import Pixels
 from companion.datasets.mechanisms import inject
+from companion.datasets.sources import mnist
 from companion.errors import UserError
 from companion.studies.planning import plan
 from companion.theory.cells import biased, cell_of, unbiased

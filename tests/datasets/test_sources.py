@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from openpyxl import Workbook
 
-from companion.datasets import nih_cxr14
 from companion.datasets.catalogue import DataAbsent, dataset, identity, load
 from companion.datasets.images import Pixels
+from companion.datasets.sources import nih_cxr14
 from companion.errors import UserError
 
 pytestmark = pytest.mark.usefixtures("cache")

@@ -5,8 +5,9 @@ from functools import partial
 import pytest
 
 from companion.errors import UserError
+from companion.papers.subgroups import studies as catalogue
 from companion.site import page, scope, sources
-from companion.studies import catalogue, quick_plan
+from companion.studies import quick_plan
 from companion.studies.spec import Run
 
 

@@ -5,7 +5,8 @@ from companion.datasets.designs import Shortcut
 from companion.datasets.draws import draw
 from companion.studies import forecast
 from companion.studies.planning import plan
-from companion.training import embedding, hardware
+from companion.training import hardware
+from companion.training.pretrained import embedding
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ from companion.errors import UserError
 from companion.methods.fingerprint import RELEASED, fingerprint
 from companion.studies.planning import plan
 from companion.studies.store import Store
-from companion.training import backbone_identity
+from companion.training.pretrained import identity as backbone_identity
 from companion.training.recipe import Recipe
 
 

@@ -9,10 +9,10 @@ import pytest
 
 from companion.datasets.designs import Shortcut
 from companion.errors import UserError
+from companion.papers.recording import LARGEST
+from companion.papers.subgroups.studies import RECORDED
 from companion.studies import store as module
-from companion.studies.catalogue import RECORDED
 from companion.studies.planning import plan
-from companion.studies.recording import LARGEST
 from companion.studies.results import tabulate
 from companion.studies.store import Store, recorded
 

@@ -14,7 +14,7 @@ import pyarrow.parquet
 import pytest
 from openpyxl import Workbook
 
-from companion.advice.cohort import prepare
+from companion.advice.coding.table import prepare
 from companion.errors import UserError
 from companion.tables.numbers import as_numbers, distinct_text
 from companion.tables.reading import read_table

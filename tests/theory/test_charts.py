@@ -7,9 +7,9 @@ import pytest
 import vl_convert
 
 from companion.charts import palette
-from companion.charts.cells import before_and_after
-from companion.charts.graphs import graph_panels
-from companion.charts.partitions import partition_explorer
+from companion.charts.pictures import graph_panels
+from companion.papers.subgroups.cells import before_and_after
+from companion.papers.subgroups.partition_explorer import partition_explorer
 from companion.site.page import vega_lite_version
 from companion.theory.causal import primer_graph, subgroups_graph
 from companion.theory.partitions import partitions

@@ -4,8 +4,7 @@ import pytest
 from scipy.stats import entropy
 
 from companion.errors import UserError
-from companion.theory.causal import graph_model, parse_graph
-from companion.theory.futility import (
+from companion.papers.primer.futility import (
     READINGS,
     counterexamples,
     erm_leak,
@@ -15,6 +14,7 @@ from companion.theory.futility import (
     representations,
     statements,
 )
+from companion.theory.causal import graph_model, parse_graph
 from companion.theory.information import binary_model, information
 
 

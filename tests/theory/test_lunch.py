@@ -1,7 +1,7 @@
 import pytest
 
+from companion.papers.primer.lunch import AWARE, BLIND, classifiers, observed, worlds
 from companion.theory.information import ZERO, information
-from companion.theory.lunch import AWARE, BLIND, classifiers, observed, worlds
 
 
 @pytest.mark.parametrize("missed", [0, 0.25, 0.6, 1])

@@ -16,12 +16,13 @@ from companion.errors import UserError
 from companion.methods import METHODS
 from companion.methods.erm import Batch
 from companion.studies.planning import plan
-from companion.training import backbone_inputs, hardware
-from companion.training.accumulation import in_pieces, rows_that_fit
+from companion.training import hardware
 from companion.training.cohort import Cohort
-from companion.training.embedding import embed
 from companion.training.hardware import Hardware
-from companion.training.photo_augmentation import augment
+from companion.training.pretrained import inputs as backbone_inputs
+from companion.training.pretrained.accumulation import in_pieces, rows_that_fit
+from companion.training.pretrained.augmentation import augment
+from companion.training.pretrained.embedding import embed
 
 CPU = Hardware(torch.device("cpu"), torch.float32)
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "kind", "rude", "she", "it", "very"]

@@ -10,16 +10,17 @@ from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
 import companion
-from companion.charts.verdicts import verdict_list
 from companion.cli import app
 from companion.folders import book_root
-from companion.studies import catalogue, scheduler
+from companion.papers.claims import evidence
+from companion.papers.claims.charts import verdict_list
+from companion.papers.claims.claim import Study
+from companion.papers.judging import PAPERS
+from companion.papers.subgroups import studies as catalogue
+from companion.studies import scheduler
 from companion.studies.spec import Run
 from companion.studies.store import Store
 from companion.theory.cells import CELLS
-from companion.verdicts import evidence
-from companion.verdicts.catalogue import PAPERS
-from companion.verdicts.claim import Study
 
 ALL = [claim for listed in PAPERS.values() for claim in listed]
 

@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from companion.studies.catalogue import DIAL, PAIRS
-from companion.studies.published import published
+from companion.papers.claims import evidence
+from companion.papers.claims.evidence import Found
+from companion.papers.claims.rules import FAILS, INCONCLUSIVE, NOT_RUN, REPLICATES
+from companion.papers.judging import PAPERS, Judge
+from companion.papers.published import published
+from companion.papers.subgroups.studies import DIAL, PAIRS
 from companion.theory.groupings import MODEL_BASED, REWEIGHTING, TWO_GROUPS
-from companion.verdicts import evidence
-from companion.verdicts.catalogue import PAPERS, Judge
-from companion.verdicts.evidence import Found
-from companion.verdicts.rules import FAILS, INCONCLUSIVE, NOT_RUN, REPLICATES
 
 CLAIMS = {claim.id: claim for listed in PAPERS.values() for claim in listed if claim.studies}
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from companion.analysis.inference import equivalence
 from companion.analysis.intervals import summarise
-from companion.analysis.tests import equivalence
-from companion.verdicts import rules
-from companion.verdicts.rules import FAILS, INCONCLUSIVE, REPLICATES
+from companion.papers.claims import rules
+from companion.papers.claims.rules import FAILS, INCONCLUSIVE, REPLICATES
 
 
 def parts(*intervals):

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from companion.advice.counts import Candidate, Counter
-from companion.advice.gains import optimal_weights
-from companion.advice.ranking import Advice, advice_on
-from companion.advice.targets import keeping_classes, target_shares
+from companion.advice.advise.counts import Candidate, Counter
+from companion.advice.advise.ranking import Advice, advice_on
+from companion.advice.advise.targets import keeping_classes, target_shares
+from companion.advice.trial.gains import optimal_weights
 from companion.errors import UserError
 from companion.tables.numbers import as_text
 from companion.tables.reading import Table

@@ -1,25 +1,11 @@
 """Comparisons among the runs of one study, made within each seed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from companion.analysis.intervals import summarise
 from companion.theory.cells import CELLS, cell_of
-
-
-def pooled(
-    table: pd.DataFrame, column: str = "difference", *, by: Sequence[str] = ("dataset",), level: float = 0.95
-) -> pd.DataFrame:
-    """`summarise`, after averaging within each seed: runs that share their rows are not independent.
-
-    >>> runs = pd.DataFrame({"dataset": "mnist", "seed": [0, 0, 1, 1], "difference": [1, 3, 3, 5]})
-    >>> pooled(runs)[["estimate", "n"]].to_dict("records")
-    [{'estimate': 3.0, 'n': 2}]
-    """
-    means = table.groupby([*by, "seed"], sort=False, dropna=False)[column].mean().reset_index()
-    return summarise(means, column, by=by, level=level)
 
 
 def versus_grouping(

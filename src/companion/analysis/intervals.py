@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from companion.errors import UserError
-
 
 def summarise(table: pd.DataFrame, metric: str, *, by: Sequence[str], level: float = 0.95) -> pd.DataFrame:
     """The mean of `metric` in each group of `by`, with Student's interval: estimate, low, high, sd, n.
@@ -24,19 +22,42 @@ def summarise(table: pd.DataFrame, metric: str, *, by: Sequence[str], level: flo
     return pd.DataFrame(columns | {"sd": found["std"], "n": found["count"]}).reset_index()
 
 
-def differences(table: pd.DataFrame, metric: str, *, baseline: pd.DataFrame | None = None) -> pd.DataFrame:
-    """The runs of `table` with a column `difference`: their `metric` less that of their baseline run.
+def pooled(
+    table: pd.DataFrame, column: str = "difference", *, by: Sequence[str] = ("dataset",), level: float = 0.95
+) -> pd.DataFrame:
+    """`summarise`, after averaging within each seed: runs that share their rows are not independent.
 
-    By default that is the ERM run with the same rows and recipe, and so the same initial weights.
-    With a `baseline` table, it is that table's run for the same data set and seed.
+    >>> runs = pd.DataFrame({"dataset": "mnist", "seed": [0, 0, 1, 1], "difference": [1, 3, 3, 5]})
+    >>> pooled(runs)[["estimate", "n"]].to_dict("records")
+    [{'estimate': 3.0, 'n': 2}]
     """
-    on = ["dataset", "seed"]
+    means = table.groupby([*by, "seed"], sort=False, dropna=False)[column].mean().reset_index()
+    return summarise(means, column, by=by, level=level)
+
+
+def differences(
+    table: pd.DataFrame, metric: str, *, baseline: pd.DataFrame | None = None, on: Sequence[str] | None = None
+) -> pd.DataFrame:
+    """The one paired comparison: `table` with each run's `baseline`, and its `difference` from that.
+
+    Args:
+        table: Runs, as `sweep` gives them.
+        metric: The column to compare.
+        baseline: The runs to compare with. By default they are the ERM runs of `table`, which are then left
+            out of the result. Where several match one run, their mean is taken.
+        on: The columns that a run shares with its baseline. With ERM that is `pairing`: the same rows, recipe
+            and initial weights. With another `baseline` it is `dataset` and `seed`.
+
+    >>> runs = pd.DataFrame({"dataset": "mnist", "seed": 0, "grouping": ["S", "AY"], "auc": [0.5, 0.75]})
+    >>> differences(runs[1:], "auc", baseline=runs[:1])["difference"].tolist()
+    [0.25]
+    """
     if baseline is None:
         is_erm = table["method"] == "erm"
-        table, baseline, on = table[~is_erm], table[is_erm].drop_duplicates("key"), ["pairing"]
-    if baseline.duplicated(on).any():
-        raise UserError("The baseline has several runs for one data set and seed. Narrow it to one.")
-    joined = table.merge(baseline[[*on, metric]].rename(columns={metric: "baseline"}), on=on, how="left")
+        table, baseline, on = table[~is_erm], table[is_erm], on or ["pairing"]
+    keys = list(on or ("dataset", "seed"))
+    means = baseline.groupby(keys, dropna=False)[metric].mean().rename("baseline").reset_index()
+    joined = table.drop(columns="baseline", errors="ignore").merge(means, on=keys, how="left")
     return joined.assign(difference=joined[metric] - joined["baseline"])
 
 

@@ -80,9 +80,9 @@ def advise(
     if (weights is None) != (id is None):
         raise UserError("--weights FILE and --id COLUMN go together: the weights are keyed by id. Give both.")
 
-    from companion.advice.ranking import advice_on
+    from companion.advice import text
+    from companion.advice.advise.ranking import advice_on
     from companion.advice.weights import weights_of
-    from companion.reports import text
 
     advice = advice_on(
         file,
@@ -104,7 +104,7 @@ def advise(
     if weights and id:
         _write_weights(weights_of(advice, id=id), weights)
     if report:
-        from companion.reports.pages import advice_page
+        from companion.advice.pages import advice_page
 
         write(report, advice_page(advice, source=file.name).encode())
     summary = advice.summary()
@@ -168,8 +168,8 @@ def audit(
     """Measure a model's gaps between groups, from its held-out scores."""
     check_destination(report, HTML, [file, training])
 
-    from companion.advice import auditing
-    from companion.reports import text
+    from companion.advice import text
+    from companion.advice.audit import auditing
 
     result = auditing.audit(
         file,
@@ -195,7 +195,7 @@ def audit(
         sheet=sheet,
     )
     if report:
-        from companion.reports.pages import audit_page
+        from companion.advice.pages import audit_page
 
         write(report, audit_page(result, source=file.name).encode())
     if style is Format.table:

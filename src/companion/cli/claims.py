@@ -14,7 +14,8 @@ def claims(data: Data = None, store: Store = None, style: FormatOption = Format.
     """
     gc.disable()  # it would take a tenth of the time, to free next to nothing
     try:
-        from companion.verdicts import catalogue, listing
+        from companion.papers import judging as catalogue
+        from companion.papers.claims import listing
 
         table = catalogue.claims(data=data, store=store)
     finally:

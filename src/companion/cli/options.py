@@ -9,7 +9,7 @@ from typer import Option
 from companion.errors import UserError
 
 if TYPE_CHECKING:
-    from companion.advice.columns import Bins
+    from companion.advice.coding.columns import Bins
 
 Data = Annotated[Path | None, Option(help="The folder of data sets [default: COMPANION_DATA].")]
 Store = Annotated[Path | None, Option(help="The folder of trained runs [default: COMPANION_STORE].")]

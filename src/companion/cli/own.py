@@ -63,11 +63,11 @@ def checked(file: Path | None, dataset: str | None, report: Path | None, **given
 
 def show(result: "pd.DataFrame", file: Path, report: Path | None, style: Format) -> None:
     if report:  # first, since a reader such as `head` may close the pipe
-        from companion.reports.trial import trial_page
+        from companion.advice.trial.report import trial_page
 
         write(report, trial_page(result, source=file.name).encode())
     if style is Format.table:
-        from companion.reports.trial import trial_text
+        from companion.advice.trial.report import trial_text
 
         emit(trial_text(result))
     else:

@@ -114,7 +114,7 @@ def sweep(
     if dry_run and report:
         raise UserError("--dry-run trains nothing, so there is nothing to --report. Give one of them.")
 
-    from companion import sweeping
+    from companion import api as sweeping
 
     arguments = {
         "methods": None if methods is None else listed(methods),
@@ -172,8 +172,7 @@ def record(
     """For the book's maintainers: train its studies, and pack them into book/recorded."""
     import pandas as pd
 
-    from companion.advice import walkthrough
-    from companion.studies import recording
+    from companion.papers import recording, walkthrough
 
     every = [*recording.STUDIES, "your_data"]
     for name in set(studies or ()) - set(every):

@@ -1,74 +1,194 @@
 """Designs: what is to be predicted from a data set, and how its splits are biased."""
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import Annotated, Any, Literal
+from functools import cache
+from multiprocessing import parent_process
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, field_serializer, field_validator, model_serializer
+import numpy as np
+import pandas as pd
+from pydantic import ConfigDict, Field, field_validator, model_serializer
 from pydantic_core import to_jsonable_python
 
-from companion.settings import Settings, digest
+from companion.console import notice
+from companion.datasets import digits
+from companion.datasets.dataset import Dataset
+from companion.datasets.mechanisms import Mechanism, inject
+from companion.datasets.sampling import SPLITS, hold_out, patient_splits, scaled_sizes, shortcut_splits
+from companion.errors import UserError, unknown
+from companion.settings import Settings
+from companion.streams import stream
 from companion.theory.cells import PAPER_RATES, check_rates
 
-Mechanism = Literal["none", "presentation", "prevalence", "annotation"]
-#: On digits: the best AUC with which the group can be told from the digit's tint.
-Dial = Annotated[float | None, Field(ge=0.5, lt=1)]
-Size = Annotated[int | None, Field(ge=64)]
+Rng = np.random.Generator
+#: The share of the training patients that each seed sets aside, where a table names no validation rows.
+VALIDATION = 0.2
 
 
 class Design(Settings):
-    kind: str
-    #: The number of training rows; None takes the data set's own.
-    size: Size = None
+    """How a source's rows become training, validation and test rows. This one splits by patient, unbiased.
+
+    A design of one's own subclasses this or `Shortcut`, declares its fields, and overrides `alter`, or
+    `split` to choose the rows too. `size` is the number of training rows; None takes the data set's own.
+    """
+
+    kind: str = "custom"
+    size: Annotated[int | None, Field(ge=64)] = None
+
+    #: Picks a data set's recipe for fine-tuning.
+    family: ClassVar[str] = "plain"
+    #: The paper that trains the CNN does so for 50 epochs, but from the 31st its rate is 1e-6 or less.
+    cnn_epochs: ClassVar[int] = 30
+    #: Whether accuracy takes the best threshold on the validation rows, and not a probability of one half.
+    tunes_threshold: ClassVar[bool] = False
+    #: Whether a fresh network then looks for A in each model's representation.
+    probed: ClassVar[bool] = False
+
+    def fitted_to(self, dataset: Dataset) -> Self:
+        """This design as a run's key holds it. It is refused here if it cannot apply to `dataset`."""
+        return self
+
+    def roles(self, dataset: Dataset) -> dict[str, str]:
+        """The attributes that the runs' rows have, with their names there: A, S, or finer forms of those."""
+        roles = dict(zip(dataset.shortcut or dataset.attributes, "AS", strict=False))
+        finer = {f"{name}_granular": f"{role}_granular" for name, role in roles.items() if dataset.granular}
+        return roles | finer
+
+    def split(self, table: pd.DataFrame, dataset: Dataset, rng: Rng) -> pd.DataFrame:
+        """The rows to use, with a column `split` of train, val or test. The attributes have their roles."""
+        if "split" not in table:
+            table = table.assign(split=patient_splits(table, shares=dataset.shares, rng=rng))
+        rows = table.dropna(subset=[*self.roles(dataset).values(), "split"])
+        return rows.drop(rng.permutation(rows.index[rows["split"] == "train"])[self.size or len(rows) :])
+
+    def paint(self, rows: pd.DataFrame, grey: np.ndarray, rng: Rng) -> tuple[pd.DataFrame, np.ndarray]:
+        """On digits, in place of `split`: the rows with their attributes, and images that show them."""
+        rows = digits.shortcut_attributes(rows, getattr(self, "aligned", (0.5, 0.5)), rng)
+        return rows, digits.colour(grey, a=rows["A"].to_numpy(), s=rows["S"].to_numpy(), rng=rng)
+
+    def alter(self, rows: pd.DataFrame, rng: Rng) -> pd.DataFrame:
+        """Change labels or drop rows, once they are split. Keep the index, and leave the test rows clean."""
+        return rows
+
+    def rows(self, table: pd.DataFrame, dataset: Dataset, seed: int) -> pd.DataFrame:
+        """One seed's rows of a data set's table, under their index there."""
+        rows = self.split(table.rename(columns=self.roles(dataset)), dataset, stream(seed, "rows"))
+        return self.alter(rows, stream(seed, "mechanism"))
+
+    @property
+    def is_readers(self) -> bool:
+        return type(self).__module__ != __name__
 
     @model_serializer(mode="wrap")
     def _always_with_kind(self, serialised: Callable[["Design"], dict[str, Any]]) -> dict[str, Any]:
-        if type(self).__module__ == __name__:
-            return {"kind": self.kind} | serialised(self)
-        # A reader's subclass may change its defaults, so every field counts.
-        return {"class": type(self).__name__} | to_jsonable_python(dict(self))
-
-    @classmethod
-    def named(cls, name: str) -> "type[Design] | None":
-        """The subclass of that name, if this process has defined one."""
-        found = (each if each.__name__ == name else each.named(name) for each in cls.__subclasses__()[::-1])
-        return next(filter(None, found), None)
+        if self.is_readers:  # a subclass may change its defaults, so every field counts
+            return {"class": type(self).__name__} | to_jsonable_python(dict(self))
+        return {"kind": self.kind} | serialised(self)
 
 
 class Shortcut(Design):
-    """The first paper: A agrees with Y at the rates `aligned` in training, and by chance in testing."""
+    """A agrees with Y at the rates `aligned` in training, where S is 0 and 1, and by chance in testing."""
 
     kind: Literal["shortcut"] = "shortcut"
     aligned: tuple[float, float] = PAPER_RATES
 
+    family: ClassVar[str] = "shortcut"
+    tunes_threshold: ClassVar[bool] = True
     _checked = field_validator("aligned", mode="before")(check_rates)
 
+    def fitted_to(self, dataset: Dataset) -> Self:
+        if not (dataset.shortcut and dataset.sizes):
+            raise UserError(
+                f"{dataset.name} has no two attributes A and S to build a shortcut from. "
+                "Name an attribute to study, or use another data set."
+            )
+        sure_to_fit = dataset.modality == "digits" or (dataset.published and self.aligned == PAPER_RATES)
+        usual = sure_to_fit and self.size == dataset.sizes[0]  # the same runs, so the same keys
+        return self.model_copy(update={"size": None}) if usual else self
 
-class Separability(Design):
-    """The primer's Table 1: the attribute itself is the label."""
+    def split(self, table: pd.DataFrame, dataset: Dataset, rng: Rng) -> pd.DataFrame:
+        assert dataset.shortcut and dataset.sizes
+        rows = shortcut_splits(
+            table,
+            aligned=self.aligned,
+            sizes=scaled_sizes(dataset.sizes, self.size or dataset.sizes[0]),
+            rng=rng,
+            words={role: dataset.attributes[name] for name, role in zip(dataset.shortcut, "AS", strict=True)},
+            shrink=self.size is None,
+        )
+        train, val, test = (int((rows["split"] == split).sum()) for split in SPLITS)
+        if self.size is None and train < dataset.sizes[0]:
+            _say_once(
+                f"{dataset.title} cannot fill {dataset.sizes[0]:,} training rows at the rates "
+                f"{self.aligned[0]:g} and {self.aligned[1]:g}, so it takes the most that fit: {train:,}, "
+                f"with {val:,} validation and {test:,} test rows."
+            )
+        return rows
+
+
+@cache
+def _say_once(message: str) -> None:
+    if not parent_process():  # the process that starts a sweep has drawn before its workers do
+        notice(message)
+
+
+class OnAttribute(Design):
+    """One attribute is A. On digits it is `tint`, and `dial` is the best AUC with which it can be told."""
+
+    attribute: str
+    dial: Annotated[float | None, Field(ge=0.5, lt=1)] = None
+
+    cnn_epochs: ClassVar[int] = 15
+
+    def fitted_to(self, dataset: Dataset) -> Self:
+        on_digits = dataset.modality == "digits"
+        if self.attribute not in (known := ["tint"] if on_digits else list(dataset.attributes)):
+            raise unknown(f"attribute of {dataset.name}", self.attribute, known)
+        if (self.dial is None) == on_digits:
+            raise UserError(
+                "The dial sets the separability of tinted digits. Give it for digits, and only for them."
+            )
+        return self
+
+    def roles(self, dataset: Dataset) -> dict[str, str]:
+        return {self.attribute: "A"}
+
+    def paint(self, rows: pd.DataFrame, grey: np.ndarray, rng: Rng) -> tuple[pd.DataFrame, np.ndarray]:
+        assert self.dial is not None
+        a = rng.integers(2, size=len(rows), dtype=np.int8)
+        return rows.assign(A=a), digits.tint(grey, a=a, separability=self.dial, rng=rng)
+
+
+class Separability(OnAttribute):
+    """The attribute itself is the label."""
 
     kind: Literal["separability"] = "separability"
-    attribute: str
-    dial: Dial = None
+
+    def alter(self, rows: pd.DataFrame, rng: Rng) -> pd.DataFrame:
+        return rows.assign(y=rows["A"])
 
 
-class Disease(Design):
+class Disease(OnAttribute):
     """Predict the label after `mechanism` has struck a share `strength` of Group 1's positives.
 
     It strikes the training and validation rows. The test rows stay clean.
     """
 
     kind: Literal["disease"] = "disease"
-    attribute: str
-    dial: Dial = None
     mechanism: Mechanism = "none"
     strength: float = Field(default=0.0, ge=0, le=1)
 
+    probed: ClassVar[bool] = True
 
-class Own(Design):
-    """The reader's table, whose labels, attributes, patients and splits have the hash `table`.
+    def alter(self, rows: pd.DataFrame, rng: Rng) -> pd.DataFrame:
+        return inject(rows, self.mechanism, strength=self.strength, rng=rng)
 
-    With an `attribute`, the task is to tell its `levels` from the rest. `size` counts the training rows.
+
+class AsSplit(Design):
+    """A reader's table as it is split already, so all seeds share the test rows. `size` counts training rows.
+
+    `table` is a hash of its labels, attributes, patients and splits. With an `attribute`, the task is to tell
+    its `levels` from the rest.
     """
 
     kind: Literal["own"] = "own"
@@ -77,26 +197,24 @@ class Own(Design):
     attribute: str = ""
     levels: tuple[int, ...] = ()
 
+    def roles(self, dataset: Dataset) -> dict[str, str]:
+        return {name: name for name in dataset.attributes}
 
-class DataSpec(Settings):
-    """Everything that fixes a run's rows. Runs that share one are paired."""
+    def split(self, table: pd.DataFrame, dataset: Dataset, rng: Rng) -> pd.DataFrame:
+        if (table["split"] == "val").any():
+            return table
+        pool = table[table["split"] == "train"]
+        held = table.index.isin(pool.index[hold_out(pool, VALIDATION, rng)])
+        return table.assign(split=table["split"].mask(held, "val"))
 
-    dataset: str
-    identity: str
-    design: Shortcut | Separability | Disease | Own = Field(discriminator="kind")
-    seed: int = Field(ge=0)
+    def alter(self, rows: pd.DataFrame, rng: Rng) -> pd.DataFrame:
+        return rows.assign(y=rows[self.attribute].isin(self.levels)) if self.attribute else rows
 
-    @field_validator("design", mode="wrap")
-    @classmethod
-    def _with_subclasses(cls, design: Any, validated: Callable[[Any], Design]) -> Design:
-        if isinstance(design, dict) and (subclass := Design.named(design.get("class", ""))):
-            return subclass(**{name: value for name, value in design.items() if name != "class"})
-        return design if isinstance(design, Design) else validated(design)
 
-    @field_serializer("design")
-    def _as_its_own_class(self, design: Design) -> dict[str, Any]:
-        return design.described()
+class Unloaded(Design):
+    """What a store keeps of a reader's design: enough to open its runs, and not to draw them again."""
 
-    @cached_property
-    def key(self) -> str:
-        return digest(self.described())
+    model_config = ConfigDict(extra="allow")
+
+    def described(self) -> dict[str, Any]:
+        return dict(self)

@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from companion.datasets.mnist import Digits
+from companion.datasets.dataset import Digits
 from companion.errors import UserError
 
 

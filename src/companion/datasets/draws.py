@@ -1,20 +1,58 @@
 """A draw: the rows that one seed takes from a data set under one design."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from multiprocessing import parent_process
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field, InstanceOf, field_serializer, field_validator
 
-from companion.console import notice
-from companion.datasets import catalogue, digits, images, mnist, own
-from companion.datasets.designs import DataSpec, Disease, Own, Separability, Shortcut
-from companion.datasets.mechanisms import degrade_images, degrade_text, inject
-from companion.datasets.sampling import SPLITS, patient_splits, scaled_sizes, shortcut_splits
+from companion.datasets import catalogue, digits, images
+from companion.datasets.dataset import Dataset
+from companion.datasets.designs import AsSplit, Design, Disease, Separability, Shortcut, Unloaded
+from companion.datasets.mechanisms import degrade_images, degrade_text
+from companion.datasets.sampling import SPLITS
 from companion.errors import UserError
+from companion.folders import data_folder
+from companion.settings import Settings, digest
 from companion.streams import stream
+
+STORED_COLUMNS = ("split", "row", "y", "A", "S", "A_granular", "S_granular")
+
+
+class DataSpec(Settings):
+    """Everything that fixes a run's rows. Runs that share one are paired."""
+
+    dataset: str
+    identity: str
+    design: Shortcut | Separability | Disease | AsSplit = Field(discriminator="kind")
+    seed: int = Field(ge=0)
+    #: A fingerprint of the design's code, if that is the reader's.
+    code: str = ""
+    #: A data set that is in no catalogue. It travels to the workers, and never to a store.
+    own: InstanceOf[Dataset] | None = Field(default=None, exclude=True, repr=False)
+
+    @field_validator("design", mode="wrap")
+    @classmethod
+    def _with_subclasses(cls, design: Any, validated: Callable[[Any], Design]) -> Design:
+        if isinstance(design, dict) and ("class" in design or design.get("kind") == "custom"):
+            return (Unloaded if "class" in design else Design)(**design)
+        return design if isinstance(design, Design) else validated(design)
+
+    @field_serializer("design")
+    def _as_its_own_class(self, design: Design) -> dict[str, Any]:
+        return design.described()
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.described())
+
+    @property
+    def source(self) -> Dataset:
+        return self.own or catalogue.dataset(self.dataset)
 
 
 @dataclass(frozen=True)
@@ -44,105 +82,53 @@ class Draw:
         return self.rows.loc[self.rows["split"] != "train", kept].reset_index(drop=True)
 
 
-STORED_COLUMNS = ("split", "row", "y", "A", "S", "A_granular", "S_granular")
-
-
-def draw(spec: DataSpec, folder: Path) -> Draw:
-    """Take the rows of `spec` from the data sets in `folder`."""
-    if isinstance(spec.design, Own):
-        table, features = own.unstaged(folder)
-        rows = own.seeded_rows(table, spec.design, spec.seed)
-        return Draw(spec, rows, features=None if features is None else features[rows["row"]])
-    entry = catalogue.dataset(spec.dataset)
-    made = _digits(spec, entry, folder) if entry.modality == "digits" else _real(spec, entry, folder)
+def draw(spec: DataSpec, folder: Path | None = None) -> Draw:
+    """Take the rows of `spec`, which is a run's `data`, from `folder` or the usual data folder."""
+    made = (_of_digits if spec.source.modality == "digits" else _of_table)(spec, data_folder(folder))
     for split in SPLITS:
         if made.rows["y"].iloc[made.positions(split)].nunique() < 2:
             raise UserError(
-                f"The {split} rows of {entry.title} hold only one class. Use more rows or less bias."
+                f"The {split} rows of {spec.source.title} hold only one class. Use more rows or less bias."
             )
     return made
 
 
-def _digits(spec: DataSpec, entry: catalogue.Dataset, folder: Path) -> Draw:
-    assert entry.sizes
-    design, seed = spec.design, spec.seed
-    assert not isinstance(design, Own)
-    source = mnist.official(folder) if entry.name == "mnist" else mnist.embedded()
+def _of_digits(spec: DataSpec, folder: Path) -> Draw:
+    design, sizes, source = spec.design, spec.source.sizes, spec.source.load(folder)
+    assert sizes
     rows = digits.choose(
-        source, train=design.size or entry.sizes[0], least_test=entry.sizes[2], rng=stream(seed, "rows")
+        source, train=design.size or sizes[0], least_test=sizes[2], rng=stream(spec.seed, "rows")
     )
-    grey, rng = source.grey[rows["row"]], stream(seed, "attributes")
-    if isinstance(design, Shortcut):
-        rows = digits.shortcut_attributes(rows, design.aligned, rng)
-        return Draw(spec, rows, digits.colour(grey, a=rows["A"].to_numpy(), s=rows["S"].to_numpy(), rng=rng))
-
-    assert design.dial is not None
-    rows["A"] = rng.integers(2, size=len(rows), dtype=np.int8)
-    pixels = digits.tint(grey, a=rows["A"].to_numpy(), separability=design.dial, rng=rng)
-    rows = _labelled(rows, design, seed)
+    rows, pixels = design.paint(rows, source.grey[rows["row"]], stream(spec.seed, "attributes"))
+    rows = _in_order(design.alter(rows, stream(spec.seed, "mechanism")))
     made = Draw(spec, rows.reset_index(drop=True), pixels := pixels[rows.index])
     pixels[made.degraded] = degrade_images(pixels[made.degraded])
     return made
 
 
-@lru_cache(maxsize=2)
-def _source(name: str, folder: Path, identity: str) -> pd.DataFrame:
-    table = catalogue.load(name, folder)
-    if catalogue.identity(name, folder) != identity:
+def _of_table(spec: DataSpec, folder: Path) -> Draw:
+    table = (_table if spec.own else _kept_table)(spec.source, folder, spec.identity)
+    rows = _in_order(spec.design.rows(table, spec.source, spec.seed)).reset_index(drop=True)
+    if "text" in rows and "degraded" in rows:
+        rows["text"] = rows["text"].mask(rows["degraded"], rows["text"].map(degrade_text))
+    features = spec.source.features
+    return Draw(spec, rows, features=None if features is None else features[rows["row"]])
+
+
+def _table(source: Dataset, folder: Path, identity: str) -> pd.DataFrame:
+    table = source.load(folder)
+    if source.identity(folder) != identity:
         raise UserError(
-            f"The copy of {name} in {folder} is not the one that this run names. Use the same files."
+            f"The copy of {source.name} in {folder} is not the one that this run names. Use the same files."
         )
     if "path" in table:  # an image must look the same in every draw
         table = table.assign(grey_bits=np.int8(images.grey_bits(table)))
     return table.assign(row=np.arange(len(table)))
 
 
-@cache
-def _say_once(message: str) -> None:
-    if not parent_process():  # the process that starts a sweep has drawn before its workers do
-        notice(message)
+_kept_table = lru_cache(maxsize=2)(_table)
 
 
-def _real(spec: DataSpec, entry: catalogue.Dataset, folder: Path) -> Draw:
-    design, rng = spec.design, stream(spec.seed, "rows")
-    assert not isinstance(design, Own)
-    source = _source(entry.name, folder, spec.identity)
-    if isinstance(design, Shortcut):
-        assert entry.shortcut and entry.sizes
-        roles = dict(zip(entry.shortcut, "AS", strict=True))
-        rows = shortcut_splits(
-            source.rename(
-                columns=roles | {f"{name}_granular": f"{role}_granular" for name, role in roles.items()}
-            ),
-            aligned=design.aligned,
-            sizes=scaled_sizes(entry.sizes, design.size or entry.sizes[0]),
-            rng=rng,
-            words={role: entry.attributes[name] for name, role in roles.items()},
-            shrink=design.size is None,
-        )
-        train, val, test = (int((rows["split"] == split).sum()) for split in SPLITS)
-        if design.size is None and train < entry.sizes[0]:
-            _say_once(
-                f"{entry.title} cannot fill its usual {entry.sizes[0]:,} training rows at the rates "
-                f"{design.aligned[0]:g} and {design.aligned[1]:g}, so it takes the most that fit: {train:,}, "
-                f"with {val:,} validation and {test:,} test rows."
-            )
-    else:
-        rows = source.rename(columns={design.attribute: "A"})
-        if "split" not in rows:
-            rows["split"] = patient_splits(rows, shares=entry.shares, rng=rng)
-        rows = rows.dropna(subset=["A", "split"])
-        rows = rows.drop(rng.permutation(rows.index[rows["split"] == "train"])[design.size or len(rows) :])
-        rows = _labelled(rows, design, spec.seed)
-
+def _in_order(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.iloc[np.argsort(rows["split"].map(SPLITS.index).to_numpy(), kind="stable")]
-    rows = rows.astype({name: np.int8 for name in ("y", "A", "S") if name in rows}).reset_index(drop=True)
-    if "text" in rows and "degraded" in rows:
-        rows["text"] = rows["text"].mask(rows["degraded"], rows["text"].map(degrade_text))
-    return Draw(spec, rows)
-
-
-def _labelled(rows: pd.DataFrame, design: Separability | Disease, seed: int) -> pd.DataFrame:
-    if isinstance(design, Separability):
-        return rows.assign(y=rows["A"])
-    return inject(rows, design.mechanism, strength=design.strength, rng=stream(seed, "mechanism"))
+    return rows.astype({name: np.int8 for name in ("y", "A", "S") if name in rows})

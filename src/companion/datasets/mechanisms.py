@@ -1,10 +1,12 @@
-"""Injecting the primer's three mechanisms of bias. It gives no recipes, so these are our own."""
+"""Injecting three mechanisms of bias. Their source gives no recipes, so these are our own."""
+
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
-from companion.datasets.designs import Mechanism
+Mechanism = Literal["none", "presentation", "prevalence", "annotation"]
 
 
 def inject(

@@ -81,6 +81,21 @@ def patient_splits(
     return pd.Series(rng.permutation(np.repeat(SPLITS, counts))[patient], index=table.index, name="split")
 
 
+def hold_out(rows: pd.DataFrame, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Mark the rows of a random `share` of the patients, with the same mix of labels as the rest.
+
+    >>> rows = pd.DataFrame({"patient": np.arange(40) // 2, "y": [0] * 30 + [1] * 10})
+    >>> rows["y"][hold_out(rows, 0.2, np.random.default_rng(0))].tolist()
+    [0, 0, 0, 0, 0, 0, 1, 1]
+    """
+    patient = pd.factorize(rows["patient"])[0]
+    positives = np.bincount(patient, rows["y"]) / np.bincount(patient)
+    order = np.lexsort([rng.random(len(positives)), positives])
+    held = np.empty(len(order), dtype=bool)
+    held[order] = np.diff(np.floor(np.arange(len(order) + 1) * share + 1e-9)) > 0
+    return held[patient]
+
+
 def scaled_sizes(sizes: Sequence[int], train: int) -> tuple[int, int, int]:
     """`sizes` in the same proportions, with `train` training rows.
 

@@ -82,6 +82,9 @@ class ERM(nn.Module):
         """The logit of each row, as [models, batch]. It may not use the row's group."""
         return self.head(features)[..., 0]
 
+    def second_stage(self, validation: Batch) -> None:
+        """Change the weights once more, after the checkpoint is chosen, given all the validation rows."""
+
     def learned(self, model: int) -> dict[str, Any]:
         """What else to store with one model's run."""
         return {}

@@ -9,26 +9,29 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
+from companion import plugins
 from companion.errors import UserError
-from companion.methods import MethodInfo
+from companion.methods import MethodInfo, inherited
 from companion.settings import digest
 
 #: The code that trained the recorded runs. Update an entry only after an edit that changes no result.
 RELEASED = {
-    "erm": "7aa575acea956ce2a33d",
-    "resampling": "6b0406869d3da76d895a",
-    "reweighting": "07ed552673f1f20b5fbb",
-    "optimal": "c7a455211d0a8eb36ca5",
-    "gdro": "8718dbd1d9f53cc56721",
-    "domainind": "cb36ba2078c750dd49de",
-    "cfair": "bf31209a287fb5a26f83",
-    "jtt": "3b35762a7453edaad8fa",
-    "adversarial": "0f1c2081fc9a2fe37ecf",
+    "erm": "75270ae4604cf0a8901f",
+    "resampling": "557fb95d1932b8960f53",
+    "reweighting": "46a8b5cd1c659c4b19c2",
+    "optimal": "f3a47c92af811ac682ea",
+    "gdro": "ff1844290ef417fe754a",
+    "domainind": "42b1985eaa66990f85bd",
+    "cfair": "87ac6fa30cf9a24a02a2",
+    "jtt": "1285cb01507542adf23c",
+    "adversarial": "fa431271559bba7cc3e4",
 }
 
 
 def edited(info: MethodInfo) -> str:
     """The fingerprint of a new or edited method. A released one has none, so its runs keep their keys."""
+    if info.plugin:
+        return digest([plugins.fingerprint(info.plugin), *map(edited, inherited(info.plugin))])
     found = fingerprint(info)
     return "" if found == RELEASED.get(info.name) else found
 

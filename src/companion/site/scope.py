@@ -1,18 +1,18 @@
 """Which runs a page stands on: the full study where that is at hand, and otherwise the quick plan."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from companion.analysis.outcomes import listed
+from companion.analysis.words import listed
 from companion.console import duration
-from companion.datasets import catalogue, mnist
+from companion.datasets import catalogue
+from companion.datasets.dataset import Dataset
 from companion.folders import data_folder
 from companion.site.page import arguments, show_notice
 from companion.studies import quick_plan
-from companion.studies.catalogue import SHORTCUT_DATASETS
 from companion.studies.pools import cores
 from companion.studies.results import tabulate
 from companion.studies.scheduler import collect, known, uses_recorded
@@ -26,7 +26,9 @@ Study = Callable[..., list[RunSpec]]
 class Scope:
     """The runs of a chapter's studies."""
 
-    #: For each data set on the page, the settings that its studies were given.
+    #: The data sets on the page, by the names that tables of runs have for them.
+    sources: dict[str, Dataset]
+    #: For each of those, the settings that its studies were given.
     settings: dict[str, dict[str, Any]]
     #: Whether the digits follow the quick plan.
     quick: bool
@@ -40,7 +42,7 @@ class Scope:
     @property
     def title(self) -> str:
         """That of the first data set, on which a chapter tells its story."""
-        return catalogue.dataset(self.datasets[0]).title
+        return self.sources[self.datasets[0]].title
 
     def table(self, study: str) -> pd.DataFrame:
         """A row for each run of one study, as `sweep` gives."""
@@ -48,8 +50,8 @@ class Scope:
 
 
 def settle(
+    datasets: Sequence[str],
     *,
-    datasets: Sequence[str] = SHORTCUT_DATASETS,
     quick: Mapping[str, Any] | None = None,
     omits: str = "",
     **studies: Study,
@@ -58,7 +60,8 @@ def settle(
 
     The parameters `dataset`, `seeds`, `size`, `epochs` and `mode` are read from the chapter. A data set that
     is named gets the full study. `all` is those of `datasets` whose runs exist, with those that are present
-    if the reader has set a scale. If that leaves no digits, the quick plan stands in for them.
+    if the reader has set a scale. If that leaves no digits, the quick plan stands in for them. A data set
+    that lacks only the runs of a reader's own method or grouping keeps the rest.
 
     Args:
         datasets: Those on which the studies are recorded.
@@ -73,20 +76,39 @@ def settle(
     def planned(dataset: str, **settings: Any) -> list[RunSpec]:
         return [spec for study in studies.values() for spec in study(dataset, **settings)]
 
-    names = [named] if named != "all" else [name for name in datasets if _in_full(name, planned, asked)]
-    settings = dict.fromkeys(names, asked)
-    is_quick = named == "all" and not any(map(_is_digits, names))
-    if is_quick:
+    whole = [named] if named != "all" else [name for name in datasets if _in_full(name, planned, asked)]
+    lacking = [name for name in datasets if named == "all" and name not in whole]
+    partly = [
+        name for name in lacking if _are_known([s for s in planned(name, **asked) if not s.runs_readers_code])
+    ]
+    settings = {name: asked for name in (datasets if named == "all" else whole) if name in whole + partly}
+    if is_quick := named == "all" and not any(map(_is_digits, whole)):
+        settings.pop(quick_plan.DATASET, None)
         settings = {quick_plan.DATASET: quick_plan.settings(planned, asked, quick or {})} | settings
-    specs = {
-        name: [spec for dataset, own in settings.items() for spec in study(dataset, **own)]
-        for name, study in studies.items()
-    }
+
+    def wanted(study: Study) -> Iterator[RunSpec]:
+        for dataset, own in settings.items():
+            in_part = dataset in partly and dataset != quick_plan.DATASET
+            yield from (spec for spec in study(dataset, **own) if not (in_part and spec.runs_readers_code))
+
+    specs = {name: list(wanted(study)) for name, study in studies.items()}
     found = {run.spec.key: run for run in collect([spec for part in specs.values() for spec in part])}
-    if left_out := [name for name in datasets if named == "all" and name not in names]:
+    if lacking:
         small = [run for run in found.values() if is_quick and run.spec.data.dataset == quick_plan.DATASET]
-        _say_what_is_left_out(left_out, small, planned(left_out[0], **asked), omits)
-    return Scope(settings, is_quick, {name: [found[spec.key] for spec in specs[name]] for name in specs})
+        full = planned(lacking[0], **asked)
+        there = known(full)
+        _say_what_is_left_out(lacking, small, [s for s in full if s.key not in there], omits, bool(partly))
+    sources = {name: catalogue.dataset(name) for name in settings}
+    return Scope(
+        {source.name: source for source in sources.values()},
+        {sources[name].name: own for name, own in settings.items()},
+        is_quick,
+        {name: [found[spec.key] for spec in specs[name]] for name in specs},
+    )
+
+
+def _are_known(specs: list[RunSpec]) -> bool:
+    return bool(specs) and {spec.key for spec in specs} <= known(specs).keys()
 
 
 def _is_digits(name: str) -> bool:
@@ -95,7 +117,7 @@ def _is_digits(name: str) -> bool:
 
 def _in_full(name: str, planned: Study, asked: dict[str, Any]) -> bool:
     specs = planned(name, **asked)
-    if {spec.key for spec in specs} <= known(specs).keys():
+    if not specs or _are_known(specs):
         return True
     again = not uses_recorded(False) or not arguments().changed()  # the book's own study, trained afresh
     if name == quick_plan.DATASET:
@@ -104,18 +126,15 @@ def _in_full(name: str, planned: Study, asked: dict[str, Any]) -> bool:
 
 
 def _is_present(name: str) -> bool:
-    if _is_digits(name):
-        return mnist.is_present(data_folder())
-    try:
-        catalogue.load(name, data_folder())
-    except catalogue.DataAbsent:
-        return False
-    return True
+    return catalogue.dataset(name).is_present(data_folder())
 
 
-def _say_what_is_left_out(names: list[str], small: list[Run], full: list[RunSpec], omits: str) -> None:
+def _say_what_is_left_out(
+    names: list[str], small: list[Run], full: list[RunSpec], omits: str, partly: bool
+) -> None:
     count = len({spec.key for spec in full})
     others = [catalogue.dataset(name).title for name in names if name != quick_plan.DATASET]
+    what = "your own runs" if partly else "the full study"
     if small:
         cost = duration(quick_plan.seconds_in_full(small, full) / cores())
         words = [
@@ -125,14 +144,14 @@ def _say_what_is_left_out(names: list[str], small: list[Run], full: list[RunSpec
             f"{_each((quick_plan.rows(run.spec) for run in small), 'training row')} and "
             f"{_each((run.spec.recipe.epochs for run in small), 'epoch')}.",
             "So its numbers are rough, and are not those of the full study.",
-            f"It leaves out the full study on {listed(others)}." if others else "",
+            f"It leaves out {what} on {listed(others)}." if others else "",
             omits,
-            f"This command runs the full study on the digits: {count:,} runs, about {cost} at this pace.",
+            f"This command runs the full study on the digits: {count:,} new runs, about {cost} at this pace.",
         ]
     else:
         words = [
-            f"This page leaves out {listed(others)}, for which these parameters need new training.",
-            f"This command runs the study on {others[0]}: {count:,} runs. Add --dry-run to see their cost.",
+            f"This page leaves out {what} on {listed(others)}, which would need new training.",
+            f"This command runs the study on {others[0]}: {count:,} new runs. --dry-run gives their cost.",
         ]
     if not all(map(_is_digits, names)):
         words.append("Other data sets go by the same parameter, with --data for their folder.")

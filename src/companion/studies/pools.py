@@ -1,6 +1,7 @@
-"""Where cohorts train: worker processes on this machine, or a Dask cluster. Both run `train_cohort`."""
+"""Where cohorts train: worker processes on this machine, or a Dask cluster."""
 
 import os
+import pickle
 import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, wait
@@ -15,7 +16,8 @@ from typing import Any
 from companion.console import notice
 from companion.errors import UserError
 from companion.folders import data_folder
-from companion.studies.spec import Run, RunSpec
+from companion.plugins import packed
+from companion.studies.spec import RunSpec
 
 # A change in one of these replaces the waiting workers.
 _PASSED_ON = ("COMPANION_CACHE", "COMPANION_DEVICE", "CUDA_VISIBLE_DEVICES")
@@ -31,17 +33,13 @@ SECONDS_BEFORE_NOTICE = 10
 _GONE = "The Dask scheduler was lost. Check it, then give the same command again: stored runs are kept."
 
 
-def train_cohort(specs: list[RunSpec], data: Path, threads: int) -> list[Run]:
-    from companion.studies.worker import train
+def _work(job: str, specs: bytes, data: Path, threads: int) -> Any:
+    """On a worker, call the function of `studies.worker` that is named `job`."""
+    from companion.studies import worker
 
     # A cluster's worker may keep its data elsewhere than the machine that asks.
-    return train(specs, data if data.is_dir() else data_folder(), threads or cores())
-
-
-def seconds_to_train(specs: list[RunSpec], data: Path, threads: int) -> float:
-    from companion.studies.forecast import seconds
-
-    return seconds(specs, data if data.is_dir() else data_folder(), threads or cores())
+    folder = data if data.is_dir() else data_folder()
+    return getattr(worker, job)(pickle.loads(specs), folder, threads or cores())
 
 
 def count_accelerators() -> int:
@@ -62,8 +60,8 @@ def cores() -> int:
 
 @dataclass(frozen=True)
 class Pool:
-    #: Gives runs to `train_cohort` or `seconds_to_train`, on a worker.
-    submit: Callable[[Callable[..., Any], list[RunSpec]], Future[Any]]
+    #: Gives runs to a function of `studies.worker`: `outcomes` or `seconds`.
+    submit: Callable[[str, list[RunSpec]], Future[Any]]
     slots: int  # cohorts that train at once
     accelerated: bool
 
@@ -108,7 +106,11 @@ def local_pool(data: Path, workers: int | None, *, runs: int, asked: int, finetu
         if gpus := probe.result():
             slots = min(workers or gpus, runs)
         threads = max(1, cores() // (workers or gpus or 1) if finetuning else min(4, cores() // asked))
-        yield Pool(lambda job, specs: executor(slots).submit(job, specs, data, threads), slots, gpus > 0)
+
+        def submit(job: str, specs: list[RunSpec]) -> Future[Any]:
+            return executor(slots).submit(_work, job, packed(specs), data, threads)
+
+        yield Pool(submit, slots, gpus > 0)
     except BaseException:
         executor(slots).shutdown(kill_workers=True)
         raise
@@ -135,9 +137,9 @@ def cluster_pool(address: str, data: Path) -> Iterator[Pool]:
             notice(f"The cluster at {address} has no worker yet. Waiting for one.")
         gpus = probe.result()
 
-        def submit(job: Callable[..., Any], specs: list[RunSpec]) -> Future[Any]:
+        def submit(job: str, specs: list[RunSpec]) -> Future[Any]:
             threads = 0 if specs[0].recipe.mode == "finetune" else 1
-            return _persistent(client, job, specs, data, threads)
+            return _persistent(client, _work, job, packed(specs), data, threads)
 
         yield Pool(submit, max(1, len(client.nthreads())), gpus > 0)
 

@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from math import ceil
 from typing import Any
 
-from companion.datasets.catalogue import dataset
 from companion.studies.spec import Run, RunSpec
+from companion.studies.store import recorded
 
 DATASET = "mnist5k"
 #: The settings that the plan chooses, unless the reader has.
 SCALE = ("seeds", "size", "epochs")
-#: Training rows times epochs, over all runs: about 35 seconds of the CNN on two cores with bfloat16.
+#: Training rows times epochs, over all runs that are not recorded: about 35 seconds of the CNN on two cores.
 BUDGET = 620_000
 
 # Half the usual batch and twice the rate let few epochs go far enough. Choosing among so few only adds noise.
@@ -36,14 +36,16 @@ def settings(
         found = plan | dict(changes) | chosen
         if "learning_rate" in plan:  # the rate falls for the last fifth, which steadies the models
             found.setdefault("decay_every", ceil(0.8 * found["epochs"]))
-        if _work(planned(DATASET, **found)) <= BUDGET:
+        specs = planned(DATASET, **found)
+        free = recorded().find(specs)
+        if _work([spec for spec in specs if spec.key not in free]) <= BUDGET:
             break
     return found
 
 
 def rows(spec: RunSpec) -> int:
     """The training rows of a run on digits."""
-    sizes = dataset(spec.data.dataset).sizes
+    sizes = spec.data.source.sizes
     assert sizes
     return spec.data.design.size or sizes[0]
 
@@ -51,6 +53,7 @@ def rows(spec: RunSpec) -> int:
 def seconds_in_full(quick: Sequence[Run], full: Sequence[RunSpec]) -> float:
     """How long one worker would take over the `full` study, at the pace of its `quick` runs."""
     done = [run for run in quick if not run.error]
+    done = [run for run in done if run.origin != "recorded"] or done  # this machine's, if it has any
     pace = sum(run.details["seconds"] for run in done) / max(
         _work([run.spec for run in done], pixels=True), 1
     )

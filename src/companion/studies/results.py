@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from companion.analysis.metrics import accuracy, auc, best_threshold
-from companion.datasets.designs import Shortcut
 from companion.settings import Settings, digest
 from companion.studies.scheduler import collect
 from companion.studies.spec import Run, RunSpec
@@ -40,22 +39,17 @@ def tabulate(runs: Sequence[Run]) -> pd.DataFrame:
 def thresholds(runs: Sequence[Run]) -> np.ndarray:
     """The logit above which each run of one draw predicts 1.
 
-    The first paper takes the best on the validation rows. The primer takes a probability of one half.
+    By the design, it is the best on the validation rows, or a probability of one half.
     """
-    if not isinstance(runs[0].spec.data.design, Shortcut):
+    if not runs[0].spec.data.design.tunes_threshold:
         return np.zeros(len(runs))
     val = (runs[0].rows["split"] == "val").to_numpy()
     return best_threshold(runs[0].rows["y"].to_numpy()[val], np.stack([run.scores[val] for run in runs]))
 
 
-@cache
-def _fields(settings: Settings) -> dict[str, Any]:
-    return dict(settings)
-
-
 def _described(run: Run) -> dict[str, Any]:
     spec, recipe = run.spec, run.spec.recipe
-    design = dict(_fields(spec.data.design))
+    design = dict(spec.data.design)
     return {
         "dataset": spec.data.dataset,
         "method": spec.method,

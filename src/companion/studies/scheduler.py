@@ -5,15 +5,20 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from companion.console import duration, notice, progress
-from companion.datasets.catalogue import DataAbsent
+from companion.datasets.draws import draw
 from companion.errors import UserError
 from companion.folders import data_folder, store_folder
-from companion.studies.pools import Pool, cluster_pool, local_pool, seconds_to_train, train_cohort
+from companion.plugins import PluginError
+from companion.settings import digest
+from companion.studies.pools import Pool, cluster_pool, local_pool
 from companion.studies.spec import Run, RunSpec
 from companion.studies.store import Store, recorded
 
@@ -115,6 +120,17 @@ def forecast(
     return seconds
 
 
+def cost(
+    specs: Sequence[RunSpec], *, store: str | Path | None = None, retrain: bool = False, **where: Any
+) -> pd.DataFrame:
+    """A dry run of `collect`, as one row: the `runs`, those `missing`, and the `seconds` they should take."""
+    found = known(specs, store=store, retrain=retrain)
+    if missing := [spec for spec in specs if spec.key not in found]:
+        Store(store_folder(store)).check_writable()
+    seconds = round(sum(forecast(missing, **where).values()))
+    return pd.DataFrame([{"runs": len(specs), "missing": len(missing), "seconds": seconds}])
+
+
 def _pools(
     specs: Sequence[RunSpec],
     data: str | Path | None,
@@ -123,17 +139,15 @@ def _pools(
     asked: int | None,
 ) -> Iterator[tuple[list[RunSpec], AbstractContextManager[Pool]]]:
     """Check all that can be checked, then give a pool for the runs that fine-tune and one for the rest."""
-    from companion.datasets.draws import draw
-
     if not scheduler and workers is None:  # the options of `run` and `build`, in a chapter's kernel
         scheduler = os.environ.get("COMPANION_SCHEDULER")
         workers = int(os.environ.get("COMPANION_WORKERS", 0)) or None
     check_workers(workers, scheduler)
     specs, folder = list({spec.key: spec for spec in specs}.values()), data_folder(data)
-    for first in {(spec.data.dataset, spec.data.design): spec.data for spec in reversed(specs)}.values():
-        if not (scheduler and first.dataset == "mnist"):  # a cluster's workers may alone hold the data
-            with suppress(DataAbsent) if scheduler else nullcontext():
-                draw(first, folder)
+    designs = {(s.data.dataset, digest(s.data.design.described())): s for s in reversed(specs)}
+    for first in (spec.data for spec in designs.values()):
+        if not scheduler or first.source.is_present(folder):  # a cluster's workers may alone hold the data
+            draw(first, folder)
     if specs and not scheduler and not find_spec("torch"):
         raise UserError(
             "This needs new training, and torch is not installed. Install companion with all its "
@@ -147,7 +161,7 @@ def _pools(
 
 
 def _seconds(pool: Pool, specs: list[RunSpec]) -> dict[str, float]:
-    alone = pool.submit(seconds_to_train, specs).result()
+    alone = pool.submit("seconds", specs).result()
     total = _START_UP + alone / min(pool.slots, len(cohorts(specs, pool)))
     return dict.fromkeys((spec.key for spec in specs), total / len(specs))
 
@@ -170,17 +184,17 @@ def cohorts(specs: Sequence[RunSpec], pool: Pool) -> list[list[RunSpec]]:
 
 def _drain(pool: Pool, waiting: list[list[RunSpec]], *, all_at_once: bool) -> Iterator[list[Run]]:
     total = sum(map(len, waiting))
-    running: dict[Future[list[Run]], list[RunSpec]] = {}
+    running: dict[Future, list[RunSpec]] = {}
     retried: set[str] = set()
     with progress("Training", total, at_once=sum(map(len, waiting[: pool.slots]))) as advance:
         while waiting or running:
             while waiting and (all_at_once or len(running) < pool.slots):
                 cohort = waiting.pop(0)
-                running[pool.submit(train_cohort, cohort)] = cohort
+                running[pool.submit("outcomes", cohort)] = cohort
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 cohort, failure = running.pop(future), future.exception()
-                if isinstance(failure, UserError):
-                    raise UserError(str(failure))
+                if isinstance(failure, UserError | PluginError):
+                    raise (UserError if isinstance(failure, UserError) else PluginError)(str(failure))
                 if failure and cohort[0].key not in retried:  # perhaps it died with another's worker
                     retried.add(cohort[0].key)
                     waiting.append(cohort)
@@ -189,12 +203,12 @@ def _drain(pool: Pool, waiting: list[list[RunSpec]], *, all_at_once: bool) -> It
                 advance(len(runs))
 
 
-def _outcome(future: Future[list[Run]], cohort: list[RunSpec]) -> list[Run]:
+def _outcome(future: Future, cohort: list[RunSpec]) -> list[Run]:
     if failure := future.exception():
         error = f"its worker died twice, perhaps for lack of memory ({type(failure).__name__})"
         runs = [Run(spec, origin="failed", error=error) for spec in cohort]
     else:
-        runs = future.result()
+        runs = [Run(**found | {"spec": spec}) for spec, found in zip(cohort, future.result(), strict=True)]
     for run in runs:
         if run.error:
             notice(f"Failed: {run.spec}: {run.error}")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from companion.datasets.designs import DataSpec
+from companion.datasets.draws import DataSpec
 from companion.settings import digest
 from companion.training.recipe import Recipe, Treatment
 
@@ -20,12 +20,17 @@ class RunSpec(Treatment):
 
     data: DataSpec
     recipe: Recipe
-    #: A fingerprint of the method's code, unless that is as released.
+    #: A fingerprint of the method's code, unless that is as released, and of any grouping of the reader's.
     code: str = ""
 
     @cached_property
     def key(self) -> str:
         return digest([PROTOCOL, self.described()])
+
+    @property
+    def runs_readers_code(self) -> bool:
+        functions = [rule.function for role, rule in self.own.items() if role != "method"]
+        return "method" in self.own or any(functions) or self.data.design.is_readers
 
     def __str__(self) -> str:
         return f"{self.data.dataset} {self.method} on {self.grouping}, seed {self.data.seed}"

@@ -15,7 +15,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from companion.console import notice
-from companion.datasets.designs import Design
 from companion.errors import UserError
 from companion.files import atomic
 from companion.folders import book_root
@@ -67,12 +66,11 @@ class Store:
         return found
 
     def specs(self) -> list[RunSpec]:
-        """The specification of every run here that today's protocol and designs can answer."""
+        """The specification of every run here that today's protocol can answer."""
         found = {}
         for draw in sorted(path.name for path in self.folder.glob("runs/*/")):
             for _, _, header in self._files(draw):
-                subclass = header["data"]["design"].get("class")
-                if header["protocol"] == PROTOCOL and (not subclass or Design.named(subclass)):
+                if header["protocol"] == PROTOCOL:
                     for key, run in header["runs"].items():
                         found[key] = RunSpec(
                             data=header["data"], **run["spec"], **header["shared"][run["shared"]]["spec"]
@@ -102,7 +100,7 @@ class Store:
     def check_writable(self) -> None:
         """Refuse now, and not after the first run has trained."""
         with self._writing():
-            self.folder.mkdir(parents=True, exist_ok=True)
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
             TemporaryFile(dir=self.folder).close()
 
     @contextmanager

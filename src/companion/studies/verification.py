@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from companion.datasets import catalogue, mnist
+from companion.datasets.catalogue import DATASETS
 from companion.errors import UserError
 from companion.folders import data_folder
 from companion.methods import METHODS
@@ -26,26 +26,16 @@ LEARNED = 0.6
 _COMMIT_DIGITS = 40
 
 
-def _at_hand(name: str, folder: Path) -> str | None:
-    """The identity of the copy of a data set that needs no download."""
-    if catalogue.dataset(name).modality == "digits":
-        return catalogue.identity(name, folder) if name != "mnist" or mnist.is_present(folder) else None
-    try:
-        catalogue.load(name, folder)
-    except catalogue.DataAbsent:
-        return None
-    return catalogue.identity(name, folder)
-
-
 def _is_quick(spec: RunSpec) -> bool:
     return spec.recipe.mode != "finetune" and (spec.data.design.size or 0) <= 10_000
 
 
 def _can_retrain(spec: RunSpec, code: dict[str, str]) -> bool:
-    """A store keeps no reader's table and no backbone's folder, and earlier code is gone."""
+    """A store keeps no reader's table, backbone folder or code, and earlier code is gone."""
     recipe = spec.recipe
     return (
-        spec.data.design.kind != "own"
+        spec.data.dataset in DATASETS
+        and not spec.data.code
         and (not recipe.backbone or len(recipe.backbone_identity) == _COMMIT_DIGITS)
         and spec.code == code.get(spec.method)
     )
@@ -78,11 +68,12 @@ def verify(
     folder, store = data_folder(data), Store(Path(records), "recorded") if records else recorded()
     code = {name: edited(info) for name, info in METHODS.items()}
     specs = [spec for spec in store.specs() if _can_retrain(spec, code)]
-    identities = {name: _at_hand(name, folder) for name in {spec.data.dataset for spec in specs}}
+    sources = {spec.data.source for spec in specs}
+    identities = {each.name: each.identity(folder) for each in sources if each.is_present(folder)}
     specs = [
         spec
         for spec in specs
-        if spec.data.identity == identities[spec.data.dataset] and (slow or _is_quick(spec))
+        if spec.data.identity == identities.get(spec.data.dataset) and (slow or _is_quick(spec))
     ]
     if not specs:
         raise UserError(

@@ -8,19 +8,20 @@ from functools import cache
 from pathlib import Path
 from threading import Lock
 from time import monotonic
+from traceback import format_exc
+from typing import Any
 
 import numpy as np
 import torch
 
-from companion.datasets.designs import Disease
 from companion.datasets.draws import draw
 from companion.errors import UserError
 from companion.files import discard
 from companion.folders import cache_folder
+from companion.plugins import PluginError
 from companion.settings import digest
-from companion.studies import forecast
 from companion.studies.spec import Run, RunSpec
-from companion.training import hardware
+from companion.training import forecast, hardware
 from companion.training.cohort import Cohort
 from companion.training.loop import CHECKPOINT_FORMAT
 
@@ -52,6 +53,18 @@ def checkpoint_of(specs: list[RunSpec]) -> Path:
     return cache_folder() / "checkpoints" / f"{digest([CHECKPOINT_FORMAT, *(spec.key for spec in specs)])}.pt"
 
 
+def seconds(specs: list[RunSpec], data: Path, threads: int) -> float:
+    """The time that this worker would need for `specs`."""
+    with _one_at_a_time:
+        torch.set_num_threads(threads)
+        return forecast.seconds([(spec.data, spec.recipe) for spec in specs], data)
+
+
+def outcomes(specs: list[RunSpec], data: Path, threads: int) -> list[dict[str, Any]]:
+    """The fields of each trained `Run` but its specification, which may hold a whole table."""
+    return [vars(run) | {"spec": None} for run in train(specs, data, threads)]
+
+
 def train(specs: list[RunSpec], data: Path, threads: int = 1) -> list[Run]:
     """Train runs that share a draw and a recipe. One that diverges or raises comes back as failed."""
     try:
@@ -59,11 +72,12 @@ def train(specs: list[RunSpec], data: Path, threads: int = 1) -> list[Run]:
             return _train(specs, data, threads)
     except UserError:
         raise
-    except OSError as failure:
-        raise UserError(
-            f"Training stopped: {failure}. Mend that, then give the same command again."
-        ) from None
     except Exception as failure:
+        if any(spec.runs_readers_code for spec in specs):
+            raise PluginError(f"Training your code failed.\n{format_exc()}") from None
+        if isinstance(failure, OSError):
+            again = "Mend that, then give the same command again."
+            raise UserError(f"Training stopped: {failure}. {again}") from None
         reason = f"{type(failure).__name__}: {failure}".partition("\n")[0]
     if len(specs) == 1:
         return [Run(specs[0], origin="failed", error=reason)]
@@ -78,11 +92,11 @@ def _train(specs: list[RunSpec], data: Path, threads: int) -> list[Run]:
     drawn, recipe = draw(specs[0].data, data), specs[0].recipe
     machine, checkpoint = hardware.choose(recipe.precision), checkpoint_of(specs)
     # A linear head on frozen features has no representation of its own to probe.
-    probe = isinstance(drawn.spec.design, Disease) and (recipe.mode != "frozen" or recipe.hidden > 0)
+    probe = drawn.spec.design.probed and (recipe.mode != "frozen" or recipe.hidden > 0)
     cohort, start = Cohort(drawn, recipe, machine), monotonic()
     resumed = checkpoint.exists()
     results = cohort.train(specs, probe=probe, checkpoint=checkpoint)
-    seconds = round((monotonic() - start) / len(specs), 3)
+    each = round((monotonic() - start) / len(specs), 3)
     discard(checkpoint)
     epochs = [result.details["epochs_run"] for result in results]
     if not resumed:
@@ -97,5 +111,5 @@ def _train(specs: list[RunSpec], data: Path, threads: int) -> list[Run]:
         else:
             # Rounded as the store will round them, so that a run reads the same now and later.
             scores = result.scores.clip(-6e4, 6e4).astype(np.float16)
-            runs.append(Run(spec, rows, scores, result.details | provenance | {"seconds": seconds}))
+            runs.append(Run(spec, rows, scores, result.details | provenance | {"seconds": each}))
     return runs

@@ -11,8 +11,9 @@ import pandas as pd
 from scipy.special import rel_entr
 
 from companion.errors import unknown
+from companion.plugins import several
 from companion.theory.cells import PAPER_RATES, biased, unbiased
-from companion.theory.groupings import REWEIGHTING, grouping
+from companion.theory.groupings import REWEIGHTING, GroupingLike, grouping
 
 #: `reported` is KL(target ‖ reweighted), as in the paper's numbers; `written` is the reverse, as in its text.
 DIRECTIONS = ("reported", "written")
@@ -143,7 +144,7 @@ def kl(
     *,
     aligned: Sequence[float] = PAPER_RATES,
     direction: str = "reported",
-    groupings: str | Sequence[str] = REWEIGHTING,
+    groupings: GroupingLike | Sequence[GroupingLike] = REWEIGHTING,
 ) -> pd.DataFrame:
     """The paper's Table 3: the divergence from the unbiased test distribution that each grouping leaves.
 
@@ -158,7 +159,7 @@ def kl(
     """
     training, target = biased(aligned), unbiased()
     rows = []
-    for rule in map(grouping, [groupings] if isinstance(groupings, str) else groupings):
+    for rule in map(grouping, several(groupings)):
         membership = rule.membership(training)
         resampling, gdro = (
             float(divergence(reweight(training, membership, weights), target, direction=direction))

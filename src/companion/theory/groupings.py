@@ -1,22 +1,23 @@
 """Groupings: rules that put each row in a group."""
 
-import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from companion.errors import UserError, unknown
+from companion.plugins import resolved
 from companion.streams import stream
 from companion.theory.cells import CELLS, cell_of
 
 
 @dataclass(frozen=True)
 class Grouping:
-    """A group is a combination of `columns`, or the entry of `cell_groups` for the row's cell.
+    """A group is a combination of `columns`, the entry of `cell_groups` for the row's cell, or what a
+    `function` of the table of rows gives for the row.
 
     Each group is then cut at random into `pieces`, and a share `noise` of the rows is mislabelled:
     given a fresh draw from the groups' frequencies (`redraw`), or the other of two groups (`flip`).
@@ -28,9 +29,15 @@ class Grouping:
     pieces: int = 1
     noise: float = 0.0
     mistake: Literal["redraw", "flip"] = "redraw"
+    function: Callable[[pd.DataFrame], Any] | None = None
 
     def clean_groups(self, rows: pd.DataFrame) -> np.ndarray:
         """Groups numbered from 0, before any random cut or noise."""
+        if self.function:
+            found = pd.Series(self.function(rows.copy(deep=False)))
+            if len(found) != len(rows) or found.isna().any():
+                raise UserError(f"Grouping {self.name!r} must give one group for each row, and none missing.")
+            return pd.factorize(found, sort=True)[0].astype(np.int64)
         needed = CELLS.columns if self.cell_groups else self.columns
         if absent := [column for column in needed if column not in rows or rows[column].isna().any()]:
             raise UserError(
@@ -69,6 +76,8 @@ class Grouping:
         mistaken = clean[:, ::-1] if self.mistake == "flip" else distribution @ clean
         return (1 - self.noise) * clean + self.noise * mistaken
 
+
+GroupingLike = str | Grouping | Callable[[pd.DataFrame], Any]
 
 NOISE_LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5)
 NOISY_AY = tuple(f"noisy_AY_{level}" for level in NOISE_LEVELS)
@@ -110,13 +119,35 @@ def partition_name(cell_groups: Sequence[int]) -> str:
     return "cells_" + "".join(str(order.index(group)) for group in cell_groups)
 
 
-def columns_name(columns: Sequence[str]) -> str:
-    """The name of the grouping by any columns of a table."""
-    return "by" + json.dumps(list(columns), ensure_ascii=False)
+def grouping(given: GroupingLike) -> Grouping:
+    """Look a grouping up by name, in any letter case. Noisy ones take any level from 0 to 1.
+
+    One's own is a `Grouping`, or a function from the table of rows to each row's group, or `module:name`.
+
+    >>> def conflicting(rows):
+    ...     return rows["A"] != rows["y"]
+    >>> grouping(conflicting).clean_groups(CELLS).tolist()
+    [0, 1, 0, 1, 1, 0, 1, 0]
+    """
+    if isinstance(found := resolved(given), str):
+        if not (named := _named(found)):
+            raise unknown("grouping", found, [*(rule.name for rule in _NAMED), *NOISY_AY, *NOISY_A])
+        return named
+    if not isinstance(found, Grouping):
+        if not (callable(found) and getattr(found, "__name__", "").isidentifier()):
+            raise UserError(f"{given!r:.80} is not a grouping. Give a function that is defined by `def`.")
+        found = Grouping(found.__name__, function=found)
+    if _named(found.name) not in (None, found):
+        raise UserError(f"The book has a grouping called {found.name!r}. Give yours another name.")
+    return found
 
 
-def grouping(name: str) -> Grouping:
-    """Look a grouping up by name, in any letter case. Noisy ones take any level from 0 to 1."""
+def is_named(rule: Grouping) -> bool:
+    """Whether its name alone says what a grouping is."""
+    return _named(rule.name) == rule
+
+
+def _named(name: str) -> Grouping | None:
     if name.casefold() in _BY_NAME:
         return _BY_NAME[name.casefold()]
     if noisy := re.fullmatch(r"noisy_(AY|A)_(0|1|[01]?\.\d+)", name, re.IGNORECASE):
@@ -128,6 +159,4 @@ def grouping(name: str) -> Grouping:
     if cells := re.fullmatch(r"cells_(\d{8})", name):
         canonical = partition_name([int(digit) for digit in cells[1]])
         return Grouping(canonical, cell_groups=tuple(int(digit) for digit in canonical[-8:]))
-    if re.fullmatch(r'by\[".*"\]', name, re.DOTALL):
-        return Grouping(name, tuple(json.loads(name[2:])))
-    raise unknown("grouping", name, [*(rule.name for rule in _NAMED), *NOISY_AY, *NOISY_A])
+    return None

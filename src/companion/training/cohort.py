@@ -11,18 +11,17 @@ import torch
 from torch import Tensor, nn
 
 from companion.datasets.draws import Draw
-from companion.methods import method
 from companion.methods.erm import Problem
 from companion.methods.layers import StackedLinear
 from companion.streams import stream
-from companion.theory.groupings import grouping
+from companion.theory.groupings import Grouping
 from companion.training.cnn import SmallCNN
 from companion.training.digit_inputs import DigitInputs
-from companion.training.embedding import embed
 from companion.training.features import FeatureInputs
 from companion.training.hardware import Hardware
 from companion.training.inputs import Inputs
 from companion.training.loop import fit
+from companion.training.pretrained.embedding import embed
 from companion.training.recipe import Recipe, Treatment
 from companion.training.ridge import pace
 from companion.training.stack import Stack
@@ -58,7 +57,7 @@ class Cohort:
             recipe = recipe.model_copy(update={"batch_size": len(self.training)})
         self.recipe = recipe
         self.inputs: Inputs
-        self._groups: dict[str, np.ndarray] = {}
+        self._groups: dict[Grouping, np.ndarray] = {}
         self._erm_logits: dict[int, np.ndarray] = {}
         if features is None and draw.features is not None:
             features = torch.from_numpy(draw.features)
@@ -78,7 +77,7 @@ class Cohort:
             assert isinstance(self.inputs, FeatureInputs)
             base, width = nn.Identity(), self.inputs.width
         else:
-            from companion.training.backbone_inputs import backbone_for, inputs_for
+            from companion.training.pretrained.inputs import backbone_for, inputs_for
 
             base = backbone_for(self.draw, self.recipe, self.hardware)
             self.inputs, width = inputs_for(self.draw, base), base.width
@@ -87,15 +86,15 @@ class Cohort:
         hidden = StackedLinear(models, width, units, stream(self.seed, "hidden"), self.hardware.dtype)
         return nn.Sequential(base, hidden, nn.ReLU()), units
 
-    def groups(self, name: str) -> np.ndarray:
-        if name not in self._groups:
-            self._groups[name] = grouping(name).assign(self.draw.rows, self.seed)
-        return self._groups[name]
+    def groups(self, rule: Grouping) -> np.ndarray:
+        if rule not in self._groups:
+            self._groups[rule] = rule.assign(self.draw.rows, self.seed)
+        return self._groups[rule]
 
     def stack(self, treatments: Sequence[Treatment], recipe: Recipe | None = None) -> Stack:
         """Untrained models for treatments that differ only in their groupings."""
-        groups = np.stack([self.groups(treatment.grouping) for treatment in treatments])
-        selection = np.stack([self.groups(treatment.selection) for treatment in treatments])
+        groups = np.stack([self.groups(treatment.rule("grouping")) for treatment in treatments])
+        selection = np.stack([self.groups(treatment.rule("selection")) for treatment in treatments])
         encoder, width = self.encoder(len(treatments))
         problem = Problem(
             self.labels[self.training],
@@ -107,7 +106,7 @@ class Cohort:
             group_count=int(groups.max()) + 1,
             pace=pace(len(self.training), self.recipe.batch_size) if self.recipe.ridge else None,
         )
-        head = method(treatments[0].method).load()(problem, **treatments[0].options)
+        head = treatments[0].method_info().load()(problem, **treatments[0].options)
         targets = (
             torch.tensor(array, device=self.hardware.device) for array in (self.labels, groups, selection)
         )
@@ -140,9 +139,8 @@ class Cohort:
         )
         members: dict[object, list[int]] = defaultdict(list)
         for index, treatment in enumerate(treatments):
-            members[(treatment.method, *sorted(treatment.options.items())) if together else index].append(
-                index
-            )
+            alike = treatment.method_info().load(), *sorted(treatment.options.items())
+            members[alike if together else index].append(index)
         stacks = [self.stack([treatments[index] for index in indices]) for indices in members.values()]
         fit(stacks, self.inputs, self.validation, checkpoint)
 
@@ -152,6 +150,7 @@ class Cohort:
         return [results[index] for index in range(len(treatments))]
 
     def _finished(self, stack: Stack, probe: bool) -> Iterator[Trained]:
+        stack.second_stage(self.inputs, self.validation)
         scores = stack.scores(self.inputs, self.draw.positions("val", "test"))
         errors = ((stack.scores(self.inputs, self.training) > 0) != self.labels[self.training]).mean(1)
         pieces = max(getattr(layer, "micro_batch", 0) for layer in stack.encoder.modules())

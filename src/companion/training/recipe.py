@@ -1,11 +1,12 @@
 """Recipes: the model and the optimiser's settings. This file imports no torch."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
-from companion.methods import Option
+from companion.methods import MethodInfo, Option, method
 from companion.settings import Settings
+from companion.theory.groupings import Grouping, grouping
 
 
 class Recipe(Settings):
@@ -60,3 +61,11 @@ class Treatment(Settings):
     grouping: str = "none"
     #: The groups over which the validation loss is averaged, to select a checkpoint.
     selection: str = "none"
+    #: By the names above, what is the reader's own. It travels to the workers, and never to a store.
+    own: dict[Literal["method", "grouping", "selection"], Any] = Field(default={}, exclude=True, repr=False)
+
+    def method_info(self) -> MethodInfo:
+        return self.own.get("method") or method(self.method)
+
+    def rule(self, role: Literal["grouping", "selection"]) -> Grouping:
+        return self.own.get(role) or grouping(getattr(self, role))

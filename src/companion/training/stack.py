@@ -96,6 +96,11 @@ class Stack:
             factors = torch.tensor(stretches)[best].where(improved, 1)
             self.kept["1.head.weight"] *= factors.to(self.labels.device)[:, None, None]
 
+    def second_stage(self, inputs: Inputs, rows: np.ndarray) -> None:
+        if type(self.method).second_stage is not ERM.second_stage:
+            features = torch.cat([x for _, x in self.features(inputs, rows)], dim=1).float()
+            self.method.second_stage(Batch(features, *self._targets(rows[None])))
+
     def _keep(self, models: Tensor) -> None:
         if not models.any():
             return

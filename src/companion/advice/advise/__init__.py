@@ -1,0 +1,1 @@
+"""`advise`: which grouping, if any, before training."""

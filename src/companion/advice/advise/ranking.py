@@ -1,0 +1,257 @@
+"""`advise`: rank the groupings of a table before any training, and recommend one or none."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from math import comb, prod
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from companion.advice.advise import wording
+from companion.advice.advise.association import earns_place, moulton_factor
+from companion.advice.advise.choosing import MAX_UNREACHABLE, STATUSES, small_groups, statuses
+from companion.advice.advise.counts import Candidate, Counter, Counts
+from companion.advice.advise.targets import (
+    Target,
+    keeping_classes,
+    read_target,
+    target_shares,
+    whole_divergence,
+)
+from companion.advice.coding.columns import Bins
+from companion.advice.coding.splits import worth_reading
+from companion.advice.coding.table import CodedTable, Unknown, names, prepare
+from companion.advice.trial.gains import measure
+from companion.errors import UserError
+from companion.tables.reading import Table
+
+#: The chance, over all candidates together, of taking noise for a gain.
+RISK = 0.01
+MAX_CANDIDATES = 2000
+MAX_GROUPS = 2000
+MIN_MEAN_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Advice:
+    """`groupings` is the ranking, best first, and `candidates` holds the grouping of each of its rows."""
+
+    cohort: CodedTable
+    target: Target | None
+    groupings: pd.DataFrame
+    candidates: list[Candidate]
+    divergence: float
+    skipped: int
+
+    @property
+    def chosen(self) -> Candidate | None:
+        return self.candidates[0] if self.groupings["status"].iloc[0] == "recommended" else None
+
+    @property
+    def repairable(self) -> bool:
+        """False if so much of the target lies in the chosen grouping's empty cells that weights mislead."""
+        return self.chosen is None or bool(self.groupings["unreachable"].iloc[0] <= MAX_UNREACHABLE)
+
+    def summary(self) -> dict[str, Any]:
+        """Everything but the ranking, as plain values."""
+        return {
+            "verdict": "mitigate" if self.chosen else "do-not-mitigate",
+            "recommended": list(self.chosen.attributes) if self.chosen else [],
+            "grouping": self.chosen.name(self.cohort) if self.chosen else None,
+            "repairable": self.repairable,
+            "advice": wording.advice(self),
+            "assumption": wording.assumption(self),
+            "divergence": self.divergence,
+            "rows": len(self.cohort),
+            "patients": None if self.cohort.patients is None else int(self.cohort.patients.max() + 1),
+            "missing": self.cohort.missing,
+            "small_groups": small_groups(self.cohort),
+            "notes": [*self.cohort.notes, *wording.caveats(self)],
+        }
+
+
+def advise(
+    table: Table,
+    *,
+    label: str,
+    attributes: str | Sequence[str],
+    patient: str | None = None,
+    positive: str | Sequence[object] | None = None,
+    target: Table | None = None,
+    bins: Mapping[str, Bins] | None = None,
+    missing: str = "error",
+    max_order: int | None = None,
+    sheet: str | None = None,
+    split: str | Literal[False] | None = None,
+    unknown: Unknown | None = None,
+    blank_is_negative: bool = False,
+    cut: float | None = None,
+) -> pd.DataFrame:
+    """Rank groupings of training metadata by the divergence from the target that reweighting removes.
+
+    Args:
+        table: A DataFrame, or the path of a CSV, TSV, Excel or Parquet file, with a row for each example.
+        label: The column that the model will predict. It may have several classes.
+        attributes: The columns that the model should not lean on.
+        patient: The column whose rows are not independent. Intervals and tests are clustered by it.
+        positive: Classes to merge into one, against all the others. A label that lists findings, such as
+            `Effusion|Mass`, is positive if any of them is.
+        target: A table of the label, the attributes and `share`. By default the target is the training
+            data with the label made independent of the attributes.
+        bins: For a numeric attribute, a number of bins, the cut points, or 0 to keep its values.
+            By default it is cut into quarters, which are then searched for tails and codes.
+        missing: Whether a missing value is an `"error"`, a row to `"drop"` or a level to `"keep"`.
+        max_order: The most attributes in one grouping. By default 3, or 2 with over 12 attributes.
+        sheet: The sheet of a workbook, if several have these columns.
+        split: The column that says train, val or test. Only the training rows are used. By default, any
+            column that plainly does so; `False` pools all the rows.
+        unknown: Codes that mean "no value": a list for the label and every attribute, or a list by column.
+        blank_is_negative: Whether an empty label means no, and not a missing value.
+        cut: The value from which a numeric label, such as a share of raters, is positive.
+
+    Returns:
+        One row a grouping, best first. Its `attrs` hold `verdict`, `recommended`, `advice`,
+        `assumption`, `divergence`, `small_groups` and `notes`.
+
+    >>> rows = pd.DataFrame({"ill": [0, 1] * 200, "drain": [0, 1] * 175 + [1, 0] * 25})
+    >>> ranking = advise(rows, label="ill", attributes=["drain"])
+    >>> ranking.attrs["verdict"], ranking.attrs["recommended"], round(float(ranking["removed"][0]), 3)
+    ('mitigate', ['drain'], 0.413)
+    """
+    advice = advice_on(
+        table,
+        label=label,
+        attributes=attributes,
+        patient=patient,
+        positive=positive,
+        bins=bins,
+        missing=missing,
+        sheet=sheet,
+        target=target,
+        max_order=max_order,
+        split=split,
+        unknown=unknown,
+        blank_is_negative=blank_is_negative,
+        cut=cut,
+    )
+    advice.groupings.attrs = advice.summary()
+    return advice.groupings
+
+
+def advice_on(
+    table: Table,
+    *,
+    attributes: str | Sequence[str],
+    target: Table | None = None,
+    max_order: int | None = None,
+    split: str | Literal[False] | None = None,
+    **options: Any,
+) -> Advice:
+    """Read a table's training rows, settle their levels and rank them. Other options go to `prepare`."""
+    check_order(len(names(attributes)), max_order)
+    cohort = prepare(
+        table,
+        attributes=attributes,
+        split=split or None,
+        training_only=split is not False,
+        also=worth_reading(table) if split is None else None,
+        **options,
+    )
+    if target is None:
+        cohort = cohort.searched(np.ones(len(cohort), dtype=bool))
+    return rank(cohort, target=target, max_order=max_order)
+
+
+def check_order(attributes: int, max_order: int | None) -> int:
+    """The most attributes in one grouping. Too many candidates are refused, before any file is read."""
+    order = min(attributes, (3 if attributes <= 12 else 2) if max_order is None else max_order)
+    if max_order is not None and max_order < 1:
+        raise UserError(f"--max-order is {max_order}. Give 1 or more.")
+    if (count := sum(comb(attributes, size) for size in range(1, order + 1))) > MAX_CANDIDATES:
+        raise UserError(
+            f"{attributes} attributes, up to {order} at a time, make {count:,} groupings, and the limit is "
+            f"{MAX_CANDIDATES:,}. Name fewer attributes or lower --max-order."
+        )
+    return order
+
+
+def rank(
+    cohort: CodedTable,
+    *,
+    target: Table | None = None,
+    max_order: int | None = None,
+    enough: float = 0.9,
+    negligible: float = 0.01,
+) -> Advice:
+    """Choose the simplest grouping with the share `enough` of the best gain.
+
+    A gain under the share `negligible` of the label's entropy is not worth weights, however certain.
+    """
+    goal = read_target(target, cohort)
+    order = check_order(len(cohort.attributes), max_order)
+    subsets = [chosen for size in range(order + 1) for chosen in combinations(cohort.attributes, size)]
+    most = min(MAX_GROUPS, len(cohort) / MIN_MEAN_ROWS)
+    candidates = [
+        c for c in map(Candidate, subsets) if len(c.attributes) < 2 or prod(c.shape(cohort)) <= most
+    ]
+    skipped = len(subsets) - len(candidates)
+    candidates += [Candidate((name,), with_label=False) for name in cohort.attributes]
+
+    table = _measure_all(cohort, goal, candidates)
+    entropy = entr(np.bincount(cohort.label.codes) / len(cohort)).sum()
+    table["status"] = statuses(table, cohort, candidates, enough, negligible * entropy)
+    table["place"] = table["status"].map(STATUSES.index)
+    table = table.sort_values(["place", "net"], ascending=[True, False], kind="stable")
+    divergence = whole_divergence(goal, cohort)
+    for kind in ("", "equal_"):
+        remaining = (divergence - table[f"{kind}removed"]).round(12).clip(lower=0) + 0.0
+        table.insert(table.columns.get_loc(f"{kind}high") + 1, f"{kind}remaining", remaining)
+    table.insert(3, "status", table.pop("status"))
+    shown = table.drop(columns=["place", "net", "clear", "earned", "bias", "beyond_reach"]).reset_index(
+        drop=True
+    )
+    return Advice(cohort, goal, shown, [candidates[at] for at in table.index], divergence, skipped)
+
+
+def _measure_all(cohort: CodedTable, target: Target | None, candidates: list[Candidate]) -> pd.DataFrame:
+    count = Counter(cohort)
+    inflation = {name: count.design_effect(name) for name in cohort.attributes}
+    inflation[label := cohort.label.name] = count.design_effect()
+    if target is None:
+        inflation = {
+            n: moulton_factor(inflation[label], own, count.patient_size) for n, own in inflation.items()
+        }
+    risk = RISK / len(candidates)
+
+    def measured_on(counts: Counts, candidate: Candidate, inflation: float) -> dict[str, float]:
+        wanted = keeping_classes(counts.table, target_shares(target, cohort, candidate, counts.table))
+        return measure(counts, wanted, fixed_target=target is not None, inflation=inflation, risk=risk)
+
+    rows = []
+    for candidate in candidates:
+        counts, evidence = count.with_evidence(candidate)
+        wanted = target_shares(target, cohort, candidate, counts.table) if target else None
+        tested = list(enumerate((label, *candidate.attributes)))[
+            0 if target and candidate.with_label else 1 :
+        ]
+        earned = all(
+            earns_place(evidence, axis, wanted, inflation=inflation[name], risk=risk) for axis, name in tested
+        )
+        least = min((inflation[name] for _, name in tested), default=1.0)
+        measured = measured_on(counts, candidate, least)
+        tested_gain = measured if evidence is counts else measured_on(evidence, candidate, least)
+        rows.append(
+            {
+                "grouping": candidate.name(cohort),
+                "attributes": list(candidate.attributes),
+                "with_label": candidate.with_label,
+                **measured,
+                **{name: tested_gain[name] for name in ("noise_floor", "bias")},
+                "clear": tested_gain["removed"] + tested_gain["beyond_reach"] > tested_gain["noise_floor"],
+                "earned": earned,
+            }
+        )
+    return pd.DataFrame(rows).eval("net = removed + beyond_reach - bias")

@@ -1,0 +1,127 @@
+"""The advice in words."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from companion.advice.advise.choosing import small_groups
+from companion.advice.advise.counts import Candidate, Counter
+from companion.advice.advise.targets import target_shares
+from companion.advice.audit.gaps import FEW_ROWS
+
+if TYPE_CHECKING:
+    from companion.advice.advise.ranking import Advice
+
+NAMED_GROUPS = 3
+
+
+def decimals(low: float, high: float) -> int:
+    """Enough decimals for two digits of an interval's width, and to tell its ends from 0: from 3 to 6.
+
+    >>> decimals(0.51, 0.64), decimals(0.0004, 0.002), decimals(0, 0)
+    (3, 4, 3)
+    """
+    sizes = [size for size in (high - low, 10 * min(abs(low), abs(high))) if size > 1e-9]
+    return int(np.clip(1 - np.floor(np.log10(min(sizes, default=1))), 3, 6))
+
+
+def cells(advice: "Advice", candidate: Candidate) -> pd.DataFrame:
+    """Each `group` of a grouping, its `rows`, and the `target_rows` that the target would give it."""
+    cohort = advice.cohort
+    table = Counter(cohort)(candidate).table
+    wanted = target_shares(advice.target, cohort, candidate, table)
+    columns = [cohort.attributes.get(name, cohort.label) for name in candidate.columns(cohort)]
+    levels = pd.MultiIndex.from_product([[f"{c.name} = {level}" for level in c.levels] for c in columns])
+    groups = pd.DataFrame(
+        {"group": levels.map(", ".join), "rows": table.ravel(), "target_rows": wanted.ravel() * len(cohort)}
+    )
+    return groups[(table + wanted).ravel() > 0].reset_index(drop=True)
+
+
+def assumption(advice: "Advice") -> str:
+    if advice.target:
+        return "The target table is taken to be exactly the population in which the model will be used."
+    label, attributes = advice.cohort.label.name, ", ".join(advice.cohort.attributes)
+    return (
+        f"Where the model will be used, {label} is independent of {attributes}, and is as common as "
+        "it is here. Data alone cannot show that an association is spurious: leave out any attribute that "
+        "is a real cause or sign of the label, or give a target table."
+    )
+
+
+def advice(advice: "Advice") -> str:
+    best = advice.groupings.iloc[0]
+    if advice.chosen is None:
+        reason = "No grouping removes more divergence than chance would in a table of this size."
+        if (advice.groupings["status"] == "negligible").any():
+            reason = "No grouping removes enough divergence to be worth its weights."
+        if small := _small_groups(advice):
+            return f"No shortcut to mitigate, but not an all-clear. {small} {reason}"
+        return f"Do not mitigate. {reason}"
+    if not advice.repairable:
+        return (
+            f"Mitigate on {best['grouping']}, but not with weights: {best['unreachable']:.0%} of the "
+            "target lies in empty cells, so the divergence is infinite. Collect such rows, or merge levels."
+        )
+    digits = f".{decimals(best['low'], best['high'])}f"
+    whole = f" of {advice.divergence:{digits}}" if np.isfinite(advice.divergence) else ""
+    return (
+        f"Mitigate on {best['grouping']}. Optimal weights remove {best['removed']:{digits}}{whole} "
+        f"nats of divergence (95% interval {best['low']:{digits}} to {best['high']:{digits}}), and leave an "
+        f"effective sample of {best['effective_rows']:,.0f} from {len(advice.cohort):,} rows."
+    )
+
+
+def _small_groups(advice: "Advice") -> str:
+    if not (groups := small_groups(advice.cohort)):
+        return ""
+    sizes = [f"{group['attribute']} = {group['group']} has {group['rows']:,}" for group in groups]
+    more = f", and {rest:,} more are small" if (rest := len(sizes[NAMED_GROUPS:])) else ""
+    return (
+        f"Of {len(advice.cohort):,} rows, {', '.join(sizes[:NAMED_GROUPS])}{more}. A model may serve "
+        "a small group worse, and weights add no examples: collect more, and measure the group with "
+        "companion audit."
+    )
+
+
+def caveats(advice: "Advice") -> list[str]:
+    """What a reader should know before acting on the advice."""
+    best, notes = advice.groupings.iloc[0], []
+    digits = f".{decimals(best['low'], best['high'])}f"
+    if advice.chosen and best["smallest_cell"] < FEW_ROWS:
+        groups = cells(advice, advice.chosen).query("rows < @FEW_ROWS and target_rows > 0")
+        worst = groups.loc[(groups["target_rows"] / (groups["rows"] + 0.5)).idxmax()]
+        empty = (
+            f", and {best['empty_cells']} have none, which no weights repair" if best["empty_cells"] else ""
+        )
+        notes.append(
+            f"{len(groups)} of the groups have under {FEW_ROWS} rows{empty}. The one most in need is "
+            f"({worst['group']}), with {worst['rows']} where the target has {worst['target_rows']:,.1f}. "
+            "Collect such rows, or merge levels. Until then the interval is rough."
+        )
+    if advice.chosen and best["equal_removed"] < best["removed"] / 2:
+        notes.append(
+            f"Equal weights, as in plain resampling, would remove {best['equal_removed']:z{digits}} and not "
+            f"{best['removed']:{digits}}: they also change how common each class and level is. Use --weights."
+        )
+    costly = advice.groupings.query("status == 'too costly' and removed > @best.removed")
+    if len(costly):
+        rival = costly.iloc[0]
+        notes.append(
+            f"{rival['grouping']} would remove more ({rival['removed']:{digits}}), but leaves an effective "
+            f"sample of {rival['effective_rows']:,.0f}, and {rival['unreachable']:.0%} of the target in "
+            "empty cells."
+        )
+    if advice.chosen and (small := _small_groups(advice)):
+        notes.append(small)
+    if np.isinf(advice.divergence):
+        notes.append(
+            "The table of the label by all attributes at once has empty cells, so the whole divergence is "
+            "infinite. What each grouping removes needs only its own table, and is still measured."
+        )
+    if advice.skipped:
+        notes.append(f"Intersections left out for having too many groups for the rows: {advice.skipped:,}.")
+    if advice.cohort.patients is None:
+        notes.append("Rows were taken to be independent. If a patient has several, give --patient.")
+    return notes

@@ -1,0 +1,1 @@
+"""`audit`: a model's gaps between groups, from its held-out scores."""

@@ -1,0 +1,1 @@
+"""From a reader's columns to a label, attributes, patients and splits."""

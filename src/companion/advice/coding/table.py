@@ -1,0 +1,218 @@
+"""A user's table made ready for counting: a label, attributes and patients, with no value missing."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from companion.advice.coding.columns import Bins, Column, to_column, without
+from companion.advice.coding.labels import merge_classes, to_classes
+from companion.advice.coding.searching import search
+from companion.advice.coding.spellings import MISSING_LEVEL, level_keys, patient_codes
+from companion.advice.coding.splits import find_split, split_names
+from companion.errors import UserError
+from companion.errors import unknown as unknown_name
+from companion.streams import stream
+from companion.tables.numbers import as_numbers
+from companion.tables.reading import Table, read_table
+
+MAX_ATTRIBUTES = 40
+MIN_PATIENTS = 10
+#: Codes that mean "no value": by column, or for the label and every attribute (as is the key "*").
+Unknown = Mapping[str, Any] | Sequence[object]
+
+
+@dataclass(frozen=True)
+class CodedTable:
+    """The rows that are used. `rows` holds them as read, indexed by their place in the table."""
+
+    rows: pd.DataFrame
+    label: Column
+    attributes: dict[str, Column]
+    #: The label before `positive` merged its classes, for reading other tables in the same way.
+    classes: Column
+    patients: np.ndarray | None
+    scores: np.ndarray | None
+    missing: dict[str, int]
+    notes: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def codes_of(self, rows: pd.DataFrame, source: str) -> dict[str, np.ndarray]:
+        """Another table's label and attributes, merged and binned as this cohort's were."""
+        merged = np.zeros(len(self.classes.levels), dtype=np.int64)
+        merged[self.classes.codes] = self.label.codes
+        codes = {name: column.find_all(rows[name], source) for name, column in self.attributes.items()}
+        return codes | {self.label.name: merged[self.classes.find_all(rows[self.label.name], source)]}
+
+    def searched(self, training: np.ndarray) -> "CodedTable":
+        """All the rows, with default bins replaced where the marked rows show that they hide a shortcut."""
+        found = search(self, training)
+        outdated = {self.attributes[name].notes[0] for name in found}
+        notes = [note for note in self.notes if note not in outdated]
+        notes += [note for column in found.values() for note in column.notes]
+        return replace(self, attributes=self.attributes | found, notes=tuple(notes))
+
+    def bundles(self, most: int, seed: int) -> np.ndarray:
+        """A bundle for each row: its patient (or itself), with these dealt at random into `most` at most."""
+        units = np.arange(len(self)) if self.patients is None else self.patients
+        return (stream(seed, "bundles").permutation(units.max() + 1) % most)[units]
+
+
+def names(given: Any) -> list[str]:
+    """One name or several, as a list without repeats."""
+    several = [] if given is None else given if pd.api.types.is_list_like(given) else [given]
+    return list(dict.fromkeys(map(str, several)))
+
+
+def one_name(given: object, role: str) -> str:
+    """The name of a single column, which may come in a list."""
+    if len(found := names(given)) != 1:
+        raise UserError(f"The {role} is one column, but {len(found)} were named. Give one at a time.")
+    return found[0]
+
+
+def prepare(
+    table: Table,
+    *,
+    label: str,
+    attributes: str | Sequence[str],
+    patient: str | None = None,
+    score: str | None = None,
+    positive: str | Sequence[object] | None = None,
+    bins: Mapping[str, Bins] | None = None,
+    missing: str = "error",
+    sheet: str | None = None,
+    carry: Sequence[str] = (),
+    unknown: Unknown | None = None,
+    blank_is_negative: bool = False,
+    cut: float | None = None,
+    also: Callable[[str], bool] | None = None,
+    split: str | None = None,
+    training_only: bool = False,
+) -> CodedTable:
+    """Read and check a table. The options are those of `advise`.
+
+    Columns in `carry`, and those whose header passes `also`, are kept as read in `rows`.
+
+    Without `split`, no level depends on the label, as an audit needs. With it, every row is kept, and
+    numeric attributes are searched for tails and codes on the rows that the column `split` marks "train".
+    A caller that draws its own split calls `cohort.searched(training_rows)` instead, to the same effect.
+    Do neither under a target table, which is written for the bins that its author knew.
+
+    `training_only` leaves out all other rows before anything is checked, and searches nothing. They are
+    marked by `split`, or else by any column that `find_split` finds among those read.
+
+    `cohort.label.find` and each attribute's `find` code another table's values under the same options.
+    """
+    label, attributes, bins = one_name(label, "label"), names(attributes), bins or {}
+    patient = None if patient is None else one_name(patient, "patient")
+    split = None if split is None else one_name(split, "split")
+    _check_options(label, attributes, bins, missing)
+    if cut is not None and (positive is not None or not np.isfinite(cut)):
+        raise UserError("--cut takes a number, from which the label is positive. Give it without --positive.")
+    if blank_is_negative and "0" in level_keys(names(positive), is_label=True):
+        raise UserError("--blank-is-negative reads a blank as 0 or no, so --positive cannot name that class.")
+    codes = _unknown_codes(unknown, [label, *attributes], [*names(patient), *names(score)])
+    wanted = [name for name in (label, *attributes, patient, score, split, *carry) if name is not None]
+    rows, notes = read_table(table, wanted, sheet=sheet, also=also, coded=True), []
+    if isinstance(table, str | Path):
+        rows = rows.astype({name: "str" for name in carry if isinstance(rows[name].dtype, pd.ArrowDtype)})
+    if training_only and (marks := split or find_split(rows, [label, *attributes])):
+        training = split_names(rows[marks]) == "train"
+        if not training.any():
+            raise UserError(f"Column {marks!r} marks no row as train. Give the training rows.")
+        notes.append(
+            f"Only the {training.sum():,} of {len(rows):,} rows that {marks!r} marks for training were used. "
+            "--all-rows would pool them with the rest."
+        )
+        rows = rows[training]
+    classes = to_classes(
+        rows[label],
+        unknown=codes[label],
+        blank_is_negative=blank_is_negative,
+        cut=cut,
+        merged=positive is not None,
+    )
+    columns = [to_column(rows[name], bins=bins.get(name), unknown=codes[name]) for name in attributes]
+    patients = patient_codes(without(rows[patient], codes[patient])) if patient else None
+    scores = as_numbers(without(rows[score], codes[score]), required=True) if score else None
+
+    essential = {label: classes.codes < 0}
+    if score and scores is not None:
+        essential[score] = np.isnan(scores)
+    if patient and patients is not None:
+        essential[patient] = patients < 0
+    absent = essential | {column.name: column.codes < 0 for column in columns}
+    counts = {name: int(mask.sum()) for name, mask in absent.items() if mask.any()}
+    kept = ~np.any(list((essential if missing == "keep" else absent).values()), axis=0)
+    notes += [note for column in (classes, *columns) for note in column.notes]
+    notes += _missing_notes(
+        counts, missing, pd.Series(kept, rows.index), has_level=not set(counts) <= set(essential)
+    )
+
+    classes = classes.keep(kept)
+    if len(classes.levels) < 2:
+        found = f"only the class {classes.levels[0]!r}" if classes.levels else "no values"
+        raise UserError(f"The label {label!r} has {found} in the rows used. It needs at least 2 classes.")
+    if patients is not None:
+        patients = np.unique(patients[kept], return_inverse=True)[1]
+        if patients.max() + 1 < MIN_PATIENTS:
+            raise UserError(
+                f"Column {patient!r} names {patients.max() + 1} patients, and intervals need at least "
+                f"{MIN_PATIENTS}. Give a site or device to --attributes instead."
+            )
+    merged = replace(classes, notes=()) if positive is None else merge_classes(classes, names(positive))
+    cohort = CodedTable(
+        rows=rows if kept.all() else rows[kept],
+        label=merged,
+        attributes={column.name: column.keep(kept) for column in columns},
+        classes=classes,
+        patients=patients,
+        scores=None if scores is None else scores[kept],
+        missing=counts,
+        notes=(*notes, *merged.notes),
+    )
+    if split is None or training_only:
+        return cohort
+    return cohort.searched(split_names(cohort.rows[split]) == "train")
+
+
+def _check_options(label: str, attributes: list[str], bins: Mapping[str, Bins], missing: str) -> None:
+    if not 1 <= len(attributes) <= MAX_ATTRIBUTES:
+        raise UserError(f"{len(attributes)} attributes were named. Name from 1 to {MAX_ATTRIBUTES}.")
+    if label in attributes:
+        raise UserError(f"{label!r} is both the label and an attribute. Take it out of --attributes.")
+    if missing not in (ways := ("error", "drop", "keep")):
+        raise unknown_name("way to treat missing values", missing, ways)
+    for name in bins:
+        if name not in attributes:
+            raise unknown_name("attribute to bin", name, attributes)
+
+
+def _unknown_codes(unknown: Unknown | None, levelled: list[str], others: list[str]) -> dict[str, list[str]]:
+    """Each column's codes. Those given for all columns are not looked for among ids and scores."""
+    given = unknown if isinstance(unknown, Mapping) else {"*": unknown}
+    for name in given:
+        if name not in ("*", *levelled, *others):
+            raise unknown_name("column in --unknown", str(name), [*levelled, *others])
+    shared = dict.fromkeys(others, ()) | dict.fromkeys(levelled, given.get("*"))
+    return {name: names(given.get(name)) + names(codes) for name, codes in shared.items()}
+
+
+def _missing_notes(counts: dict[str, int], missing: str, kept: pd.Series, has_level: bool) -> list[str]:
+    if not counts:
+        return []
+    found = "Values are missing: " + ", ".join(f"{count:,} in {name!r}" for name, count in counts.items())
+    if missing == "error":
+        keep = f", or --missing keep to make {MISSING_LEVEL} a level of an attribute" if has_level else ""
+        raise UserError(
+            f"{found}, first in data row {kept.index[kept.argmin()] + 1:,}. "
+            f"Fill them in, or give --missing drop to leave those rows out{keep}."
+        )
+    level = f" Attributes have the level {MISSING_LEVEL} there." if missing == "keep" and has_level else ""
+    return [f"{found}.{level} {(~kept).sum():,} of {len(kept):,} rows were left out."]

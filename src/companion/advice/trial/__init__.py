@@ -1,0 +1,1 @@
+"""The sweep on a reader's table, which tries the advice."""

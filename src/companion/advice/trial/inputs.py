@@ -1,0 +1,171 @@
+"""What a model sees of each row of a user's table: feature columns, embeddings, images or text."""
+
+import json
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from companion.advice.coding.spellings import fold
+from companion.datasets.images import Pixels, signature
+from companion.errors import UserError
+from companion.tables.numbers import as_numbers, as_text
+from companion.tables.reading import read_table
+
+LARGEST_FEATURE = 1e30
+#: Images are compared at this size, once decoded, so that a copy is found in any lossless format.
+THUMBNAIL = 32
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`values` has a vector, a path or a text for each row. `absent` marks the unusable."""
+
+    modality: Literal["features", "image", "text"]
+    values: np.ndarray
+    absent: np.ndarray
+    #: In words, for messages.
+    name: str
+
+    def keep(self, rows: np.ndarray) -> "Inputs":
+        """The rows at these increasing places. Keeping them all copies nothing."""
+        if len(rows) == len(self.values):
+            return self
+        return replace(self, values=self.values[rows], absent=self.absent[rows])
+
+    def identity(self) -> str:
+        """A hash of the content of the inputs, however and wherever they were saved."""
+        values = self.values
+        if self.modality == "image":
+            return signature(pd.DataFrame({"path": values}))
+        content = json.dumps(values.tolist()).encode() if self.modality == "text" else values.data
+        return sha256(content).hexdigest()[:24]
+
+    def codes(self) -> np.ndarray:
+        """A number for each row, which those with equal inputs share. Case and spacing do not part texts."""
+        if self.modality == "image":
+            pixels = Pixels(pd.DataFrame({"path": self.values}), THUMBNAIL)
+            return row_codes(pixels[row : row + 1] for row in range(len(self.values)))
+        if self.modality == "text":
+            return pd.factorize(np.array([hash(fold(text)) for text in self.values]))[0]
+        return row_codes(self.values)
+
+
+def row_codes(rows: Iterable[np.ndarray]) -> np.ndarray:
+    """Number arrays by their content, in order of appearance."""
+    return pd.factorize(np.array([hash(row.tobytes()) for row in rows]))[0]
+
+
+def matcher(name: str) -> Callable[[str], bool]:
+    """A test of whether a header is `name`, in any letter case and with anything for each `*`."""
+    pattern = re.compile(".*".join(map(re.escape, fold(name).split("*"))))
+    return lambda header: bool(header.strip() and pattern.fullmatch(fold(header)))
+
+
+def from_features(table: pd.DataFrame, asked: Sequence[str], roles: Collection[str]) -> Inputs:
+    """Numeric columns, or columns of lists. In a name, `*` stands for anything, but never matches `roles`.
+
+    >>> table = pd.DataFrame({"x2": ["0,5"], "x1": [3], "xray": ["yes"]})
+    >>> from_features(table, ["X*"], roles=["xray"]).values.tolist()
+    [[3.0, 0.5]]
+    """
+    chosen: set[str] = set()
+    for name in asked:
+        found = set(filter(matcher(name), table.columns)) - set(roles)
+        if "*" in name and not found:
+            raise UserError(
+                f"No column but the label, attributes and ids matches {name!r}. Check --features."
+            )
+        chosen |= found if "*" in name else {name}
+    columns = read_table(table, sorted(chosen, key=fold))
+    with np.errstate(over="ignore"):
+        matrix = np.column_stack([_numbers(columns[name]).astype(np.float32) for name in columns])
+    listed = ", ".join(columns.columns[:6]) + (f" and {len(chosen) - 6:,} more" if len(chosen) > 6 else "")
+    return _vectors(matrix, f"the features ({listed})")
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    is_list = column.map(pd.api.types.is_list_like) if column.dtype.kind == "O" else pd.Series([False])
+    if not is_list.any():
+        return np.asarray(as_numbers(column, required=True))
+    try:
+        vectors = np.array(column[is_list].tolist(), dtype=float)
+        matrix = np.full((len(column), vectors.shape[1]), np.nan)
+        matrix[is_list] = vectors
+    except (ValueError, TypeError):
+        raise UserError(
+            f"Column {column.name!r} holds lists that differ in length, or are not of numbers. "
+            "Give every row one flat list of the same length."
+        ) from None
+    return matrix
+
+
+def from_embeddings(source: str | Path | np.ndarray, rows: int) -> Inputs:
+    """A matrix with a row for each of the table's `rows`. A file is never unpickled."""
+    name, matrix = "the embeddings", source
+    if isinstance(source, str | Path):
+        name = f"the embeddings in {Path(source).name}"
+        try:
+            matrix = np.lib.format.open_memmap(Path(source).expanduser(), mode="r")
+        except OSError as problem:
+            raise UserError(f"Cannot read {source}: {problem.strerror}. Check the path.") from None
+        except (ValueError, EOFError):
+            raise UserError(
+                f"{source} is not a whole .npy file of numbers, and pickled objects are never loaded. "
+                "Save one float array with numpy.save."
+            ) from None
+    matrix = np.asarray(matrix)
+    if matrix.dtype.kind not in "biuf" or matrix.ndim != 2:
+        raise UserError(
+            f"Found {matrix.dtype} of shape {matrix.shape} for {name}. Give numbers, as rows × features."
+        )
+    if len(matrix) != rows:
+        raise UserError(
+            f"The table has {rows:,} rows, but {name} have {len(matrix):,}. "
+            "Give one for every row, in the table's order, rows with missing values included."
+        )
+    return _vectors(matrix, name)
+
+
+def _vectors(matrix: np.ndarray, name: str) -> Inputs:
+    if not matrix.shape[1]:
+        raise UserError(f"There are no numbers in {name}. Give at least one feature.")
+    with np.errstate(over="ignore"):
+        values = np.add(matrix, 0, dtype=np.float32, order="C")  # adding 0 makes -0 and 0 hash alike
+    if (huge := ((values > LARGEST_FEATURE) | (values < -LARGEST_FEATURE)).any(axis=1)).any():
+        raise UserError(f"Data row {huge.argmax() + 1:,} of {name} is infinite, or over 1e30. Correct it.")
+    return Inputs("features", values, np.isnan(values).any(axis=1), name)
+
+
+def from_images(column: pd.Series, folder: Path) -> Inputs:
+    """Paths, which start from `folder` unless they are absolute."""
+    written = as_text(column)
+    paths = [folder.expanduser().absolute() / text.replace("\\", "/") for text in written]
+    values = np.array(list(map(str, paths)), dtype=object)
+    return Inputs("image", values, (written == "").to_numpy(), f"the images in {column.name!r}")
+
+
+def check_images(paths: np.ndarray) -> None:
+    try:
+        lost = [path for path in paths if not Path(path).is_file()]
+    except OSError as problem:
+        raise UserError(
+            f"Cannot look for an image: {problem.strerror}. Give --images a column of paths."
+        ) from None
+    if lost:
+        raise UserError(
+            f"{len(lost):,} of {len(paths):,} images are missing, such as {lost[0]!r}. "
+            "Correct the paths, or give the folder that they start from with --image-folder."
+        )
+
+
+def from_text(column: pd.Series) -> Inputs:
+    text = as_text(column).str.replace("\r\n", "\n")
+    return Inputs(
+        "text", text.to_numpy(dtype=object), (text == "").to_numpy(), f"the text in {column.name!r}"
+    )

@@ -1,0 +1,108 @@
+"""Tables of estimates put into words, so that a chapter's sentences follow its results."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from companion.analysis.inference import MARGIN
+from companion.datasets.catalogue import DATASETS
+from companion.methods import METHODS
+
+_TITLES = {name: entry.title for name, entry in (DATASETS | METHODS).items()}
+
+
+def listed(items: Iterable[str], none: str = "none") -> str:
+    """Items as in a sentence.
+
+    >>> listed(["S", "AY", "YSA"]), listed([])
+    ('S, AY and YSA', 'none')
+    """
+    *others, last = list(items) or [none]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def stated(table: pd.DataFrame, form: str = "+.3f") -> pd.Series:
+    """Each row's estimate as text, with its interval if it has one."""
+
+    def text(estimate: float, low: float, high: float) -> str:
+        interval = "" if pd.isna(low) else f" ({low:{form}} to {high:{form}})"
+        return "–" if pd.isna(estimate) else f"{estimate:{form}}{interval}"
+
+    parts = table.reindex(columns=["estimate", "low", "high"])
+    return pd.Series([text(*row) for row in parts.to_numpy()], index=table.index, dtype=object)
+
+
+def across(table: pd.DataFrame, form: str = "+.3f") -> str:
+    """The estimates of a table with one row for each data set. A data set on its own is not named.
+
+    >>> across(pd.DataFrame({"dataset": ["mnist", "ham10000"], "estimate": [0.1, -0.02]}), "+.2f")
+    '+0.10 on Coloured MNIST and -0.02 on HAM10000'
+    """
+    names = " on " + table["dataset"].replace(_TITLES) if len(table) > 1 else ""
+    return listed(stated(table, form) + names)
+
+
+def where(table: pd.DataFrame, holds: pd.Series) -> str:
+    """The data sets on all of whose rows `holds` is true."""
+    found = holds.groupby(table["dataset"], sort=False).all()
+    if len(found) > 1 and found.all():
+        return "on every data set"
+    return "on " + listed(found.index[found].map(_TITLES), "no data set here")
+
+
+def judged(table: pd.DataFrame, above: str = "gain", below: str = "loss", *, margin: float = MARGIN) -> str:
+    """A sentence on the data sets whose intervals lie above zero, and below it. Each has one row.
+
+    An effect is too small to matter if its whole interval is within `margin` of zero.
+
+    >>> judged(pd.DataFrame({"dataset": ["mnist", "ham10000"], "low": [0.1, -0.1], "high": [0.3, 0.1]}))
+    'That is a clear gain on Coloured MNIST.'
+    >>> judged(pd.DataFrame({"low": [-0.003], "high": [-0.001]}))
+    'That is a loss too small to matter.'
+    >>> judged(pd.DataFrame({"low": [0.001], "high": [0.013]}))
+    'That is a slight gain.'
+    """
+    if "estimate" in table and table["estimate"].isna().all():
+        return "The runs that would measure it failed."
+    if table["low"].isna().all():
+        return "One seed cannot tell that from chance."
+    low, high = table["low"], table["high"]
+    negligible, slight = (low > -margin) & (high < margin), (low + high).abs() / 2 < margin
+    sizes = {
+        "a clear {}": ~slight,
+        "a slight {}": slight & ~negligible,
+        "a {} too small to matter": negligible,
+    }
+    found = [
+        size.format(word) + (f" {where(table, holds)}" if len(table) > 1 else "")
+        for word, side in {above: low > 0, below: high < 0}.items()
+        for size, sized in sizes.items()
+        if (holds := side & sized).any()
+    ]
+    return f"That is {', and '.join(found)}." if found else "That is within the reach of chance."
+
+
+def tally(table: pd.DataFrame) -> str:
+    """How many intervals lie above zero, and how many below.
+
+    >>> tally(pd.DataFrame({"low": [0.1, -0.1, 0.2], "high": [0.3, 0.1, 0.4]}))
+    '2 of 3 intervals lie above zero, and none below'
+    """
+    if not (count := table["low"].count()):
+        return "it takes two seeds to tell any difference from chance"
+    above, below = (table["low"] > 0).sum(), (table["high"] < 0).sum()
+    verb = "lies" if above <= 1 else "lie"
+    return f"{above or 'none'} of {count} intervals {verb} above zero, and {below or 'none'} below"
+
+
+def wide(
+    table: pd.DataFrame, rows: Sequence[str], columns: str = "dataset", *, form: str = "+.3f"
+) -> pd.DataFrame:
+    """A table to read: the `stated` estimates, in the order given, under titles in place of names."""
+    unbroken = stated(table, form).str.replace(" to ", "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}")
+    cells = table[[*rows, columns]].replace(_TITLES).assign(text=unbroken)
+    order = cells.set_index(list(rows)).index.unique()
+    found = cells.pivot(index=list(rows), columns=columns, values="text")
+    found = found.reindex(index=order, columns=cells[columns].unique()).fillna("–")
+    headings = ["Data set" if name == "dataset" else name.capitalize() for name in rows]
+    return found.rename_axis(index=headings, columns=None).reset_index()

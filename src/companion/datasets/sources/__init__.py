@@ -1,0 +1,1 @@
+"""One file a source, with its entries and its recipes."""

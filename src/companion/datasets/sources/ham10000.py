@@ -1,0 +1,75 @@
+"""HAM10000: dermatoscopic images of skin lesions, several of some lesions."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from companion.datasets.dataset import Dataset
+from companion.datasets.sampling import SPLITS
+from companion.datasets.sources.checked import Checked
+from companion.datasets.sources.form import OLDEST, SEX, SEXES, finish
+from companion.datasets.sources.layout import Found, Layout
+
+LAYOUT = Layout(
+    prefix="ham10000",
+    tables={"metadata": ("HAM10000_metadata.csv", "HAM10000_metadata", "HAM10000_metadata.tab")},
+    optional={split: (f"paper_splits/{split}.csv",) for split in SPLITS},
+    images=r"(ISIC_\d+)\.jpg",
+    expected="ham10000/ with HAM10000_metadata.csv and HAM10000_images_part_1 and _2, zipped or unpacked",
+    origin="https://doi.org/10.7910/DVN/DBW86T",
+)
+
+#: Basal cell carcinoma (bcc) is a cancer, though the primer's code counts it as benign.
+MALIGNANT = {"mel": 1, "bcc": 1, "akiec": 1, "nv": 0, "bkl": 0, "vasc": 0, "df": 0}
+
+
+def load(folder: Path) -> pd.DataFrame:
+    found = LAYOUT.find(folder)
+    file = found.tables["metadata"]
+    sheet = Checked.read(file, "image_id", "lesion_id", "dx", "sex", "age")
+    table = pd.DataFrame(
+        {
+            "id": sheet.ids("image_id"),
+            "y": sheet.coded("dx", MALIGNANT),
+            "patient": sheet.ids("lesion_id", unique=False),
+            "sex": sheet.coded("sex", SEXES),
+            "age": sheet.numbers("age", 0, OLDEST, blank=True) > 60,
+        }
+    )
+    if any(split in found.tables for split in SPLITS):
+        table["split"] = table["id"].map(_published_splits(found, folder))
+    return finish(table, found.images, file)
+
+
+def _published_splits(found: Found, folder: Path) -> dict[str, str]:
+    splits: dict[str, str] = {}
+    for split in SPLITS:
+        if split not in found.tables:
+            problem = f"Beside the other split files there is no paper_splits/{split}.csv"
+            raise LAYOUT.absent(folder, problem, partly=True)
+        sheet = Checked.read(found.tables[split], "image_id")
+        ids = sheet.ids("image_id")
+        sheet.refuse("image_id", ids.isin(list(splits)), "an image that no other split has")
+        splits |= dict.fromkeys(ids, split)
+    return splits
+
+
+DATASETS = (
+    Dataset(
+        name="ham10000",
+        title="HAM10000",
+        modality="image",
+        label="malignant",
+        attributes=SEX | {"age": ("60 or under", "over 60")},
+        shortcut=("age", "sex"),
+        sizes=(1300, 200, 400),
+        published="HAM10000",
+        credit="Tschandl, Rosendahl and Kittler (2018)",
+        licence="CC BY-NC 4.0",
+        recorded_identity="45dbe49bdac5bb2a",
+        recorded_copy="All 10,015 images, shrunk from 600×450 to 128×96 pixels.",
+        load=load,
+        fingerprint=LAYOUT.fingerprint,
+        frozen_side=128,
+    ),
+)

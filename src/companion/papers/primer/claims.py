@@ -1,0 +1,226 @@
+"""The claims of the primer.
+
+Each rule was fixed from the paper's wording before any of our runs was looked at. One point of accuracy is
+the smallest effect that counts, as 0.01 of AUC is for the first paper.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from companion.papers.claims import evidence
+from companion.papers.claims.claim import Claim, Elsewhere
+from companion.papers.claims.evidence import SEPARABILITY
+from companion.papers.claims.measures import exact
+from companion.papers.claims.rules import above, at_least, between, negative, none, positive, significant
+from companion.papers.primer import measures
+from companion.papers.primer.futility import counterexamples, primer_models
+from companion.papers.primer.statistics import GROUPS
+
+POINT = 1.0
+_GROUP_0, _GROUP_1 = GROUPS[:1], GROUPS[1:]
+_PAIRS = Elsewhere("pairs", "Stand-in, our own pairs", (SEPARABILITY.pairs,))
+
+
+def _with_stand_ins(experiment: evidence.Primer, *, one_family: bool = False, **fields: Any) -> list[Claim]:
+    """A claim on the primer's pairs, the dial and our pairs. Holm's correction takes ours as `one_family`."""
+    dial = Elsewhere("dial", "Stand-in, the dial", (experiment.dial,))
+    pairs = replace(_PAIRS, studies=(experiment.pairs, SEPARABILITY.pairs))
+    both = Elsewhere("dial-and-pairs", "Stand-in, the dial and our own pairs", dial.studies + pairs.studies)
+    claim = Claim(studies=(experiment.paper, SEPARABILITY.paper), **fields)
+    return claim.also(both) if one_family else claim.also(dial, pairs)
+
+
+_exact = partial(Claim, basis="exact", evidence="Computed exactly, on small discrete models of our own.")
+_futility = partial(_exact, section="4", chapter="futility", rule=none())
+_separability = partial(Claim, section="3", chapter="separability", studies=(SEPARABILITY.paper,))
+_underdiagnosis = partial(
+    _with_stand_ins, evidence.UNDERDIAGNOSIS, section="3", chapter="underdiagnosis", prepare=measures.changes
+)
+_fair = partial(
+    _with_stand_ins,
+    evidence.FAIR_REPRESENTATIONS,
+    section="4",
+    chapter="fair_representations",
+    prepare=measures.gains,
+)
+
+CLAIMS = [
+    _exact(
+        id="three-mechanisms",
+        section="2",
+        chapter="mechanisms",
+        claim="Each of the three mechanisms makes the data biased, and the graph with none does not.",
+        paper="Figure 1 and Definition 2.1",
+        quantity="The number of the four graphs on which d-separation and mutual "
+        "information both agree with it",
+        measure=exact(measures.graphs_as_drawn),
+        rule=at_least(4),
+    ),
+    _exact(
+        id="no-fair-lunch",
+        section="2",
+        chapter="no_fair_lunch",
+        claim="Two causal models can give the same data and call for different classifiers.",
+        paper='"equally compatible with the observed data"',
+        quantity="The least accuracy that any classifier gives up in one of two worlds with the same data",
+        measure=exact(measures.least_regret),
+        rule=above(0),
+    ),
+    _futility(
+        id="lemmas-on-the-graphs",
+        claim="The four lemmas hold on the graphs of Figure 1.",
+        paper="Lemmas 4.2, 4.3, 4.6 and 4.7",
+        quantity="The number of failures among the four lemmas, on a model of each graph",
+        measure=exact(partial(measures.broken, "Lemma", primer_models)),
+    ),
+    _futility(
+        id="lemmas-in-general",
+        claim="The lemmas hold whatever functions the causal model has.",
+        paper='"Nor do we make assumptions about the functional mechanisms"',
+        quantity="The number of failures among the four lemmas, on two models built to be awkward",
+        measure=exact(partial(measures.broken, "Lemma", counterexamples)),
+    ),
+    _futility(
+        id="futility",
+        claim="With no shift, no fair representation is both effective and harmless.",
+        paper="Proposition 4.8",
+        quantity="The number of those six models on which one is both, if ERM keeps only its score",
+        measure=exact(partial(measures.broken, "Proposition", primer_models, counterexamples)),
+    ),
+    _futility(
+        id="shift-allows-both",
+        claim="Under a shift, a fair representation can be both effective and harmless.",
+        paper='"Potential validity under distribution shift"',
+        quantity="The number of pairings of two different graphs in which some representation is both",
+        measure=exact(measures.fruitful_shifts),
+        rule=at_least(1),
+    ),
+    *_separability(
+        id="separability-values",
+        claim="Each attribute is as separable as Table 1 says.",
+        paper="0.642 to 0.986",
+        quantity="Our test AUC less the published one, for each pair",
+        measure=measures.from_table_1,
+        rule=between(-0.05, 0.05),
+    ).also(
+        Elsewhere(
+            "small-crops",
+            "Stand-in, HAM10000 on small crops",
+            (evidence.SMALL_CROPS,),
+            paper="0.723 and 0.803",
+        )
+    ),
+    *_separability(
+        id="xrays-separable",
+        claim="Chest X-rays give every attribute away.",
+        paper="above 0.9 AUC",
+        quantity="Test AUC for each of age, sex and race that a set of chest X-rays records",
+        measure=measures.separability(lambda runs: measures.is_xray(runs) & (runs["attribute"] != "view")),
+        rule=above(0.9),
+    ).also(_PAIRS),
+    *_separability(
+        id="age-separable",
+        claim="Age is well predicted from every kind of image.",
+        paper="0.803 to 0.930",
+        quantity="Test AUC for age on each data set, against the primer's lowest less 0.05",
+        measure=measures.separability(lambda runs: runs["attribute"] == "age"),
+        rule=above(0.753),
+    ).also(_PAIRS),
+    *_separability(
+        id="separability-varies",
+        claim="Separability varies substantially between kinds of image.",
+        paper="for sex, 0.980 and 0.986 against 0.642 and 0.723",
+        quantity="Mean test AUC for sex on chest X-rays, less that on the other images",
+        measure=measures.sex_by_modality,
+        rule=above(0.1),
+    ).also(_PAIRS),
+    *_underdiagnosis(
+        id="low-not-significant",
+        one_family=True,
+        prepare=measures.tests,
+        claim="Underdiagnosis causes no significant loss where separability is under 0.9.",
+        paper='"no statistically significant performance degradation"',
+        quantity="The share of those pairs' tests that are significant (one-sided "
+        "Mann-Whitney, Holm by group)",
+        measure=measures.significant_share(high=False),
+        rule=none(),
+    ),
+    *_underdiagnosis(
+        id="low-recovers",
+        claim="There, both groups keep their accuracy.",
+        paper='"mostly recover from label bias"',
+        quantity="Each group's mean change in points of accuracy, over the pairs with separability under 0.9",
+        measure=measures.mean_change(high=False),
+        rule=above(-POINT),
+    ),
+    *_underdiagnosis(
+        id="high-significant",
+        one_family=True,
+        prepare=measures.tests,
+        claim="Where separability is high, Group 1 usually loses significantly.",
+        paper="5 of 6 pairs (Figure 2)",
+        quantity="The share of the pairs with separability of 0.9 or more in which "
+        "Group 1's test is significant",
+        measure=measures.significant_share(high=True, groups=_GROUP_1),
+        rule=above(0.5),
+    ),
+    *_underdiagnosis(
+        id="loss-grows",
+        claim="Group 1 loses more as separability rises.",
+        paper='"degrades more for the underdiagnosed group"',
+        quantity="Kendall's τ between the pairs' separability and Group 1's mean change in accuracy",
+        measure=measures.trend_of_group_1,
+        rule=significant("negative"),
+    ),
+    *_underdiagnosis(
+        id="group-0-spared",
+        claim="Where separability is high, the loss falls on Group 1 more than on Group 0.",
+        paper='Group 0 "remains somewhat unharmed"',
+        quantity="Group 1's mean loss less Group 0's in points, over the pairs with "
+        "separability of 0.9 or more",
+        measure=measures.extra_loss_of_group_1,
+        rule=positive(POINT),
+    ),
+    *_fair(
+        id="frl-and-separability",
+        claim="Fair representations gain more over ERM as separability rises (Hypothesis 4.10).",
+        paper='"a statistically significant monotonic association"',
+        quantity="Kendall's τ between the pairs' separability and Group 1's mean gain over the mechanisms",
+        measure=measures.trend_of_group_1,
+        rule=significant("positive"),
+    ),
+    *_fair(
+        id="frl-helps-high",
+        claim="Where separability is high, they help Group 1.",
+        paper='"improves performance relative to ERM"',
+        quantity="Group 1's mean gain in points over ERM, over the pairs with separability of 0.9 or more",
+        measure=measures.mean_change(high=True, groups=_GROUP_1),
+        rule=positive(POINT),
+    ),
+    *_fair(
+        id="frl-spares-group-0",
+        claim="Where separability is high, they cost Group 0 nothing.",
+        paper='"maintaining performance"',
+        quantity="Group 0's mean gain in points over ERM, over the pairs with separability of 0.9 or more",
+        measure=measures.mean_change(high=True, groups=_GROUP_0),
+        rule=above(-POINT),
+    ),
+    *_fair(
+        id="frl-harms-low",
+        claim="Where separability is low, they harm both groups.",
+        paper='"substantially worsens performance for both groups"',
+        quantity="Each group's mean gain in points over ERM, over the pairs with separability under 0.9",
+        measure=measures.mean_change(high=False),
+        rule=negative(POINT),
+    ),
+    *_fair(
+        id="frl-and-mechanism",
+        claim="Their gain depends on the mechanism of the bias (Hypothesis 4.9).",
+        paper='"a large variation across bias mechanisms"',
+        quantity="The widest gap in points between two mechanisms in Group 1's mean "
+        "gain (Bonferroni's interval)",
+        measure=measures.widest_mechanism_gap,
+        rule=positive(POINT),
+    ),
+]

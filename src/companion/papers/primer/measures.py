@@ -1,0 +1,137 @@
+"""The quantities that the primer's claims are about. Accuracies are in percentage points."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from companion.analysis.intervals import pooled
+from companion.datasets.catalogue import dataset
+from companion.papers.claims.claim import Measure
+from companion.papers.claims.measures import certain, named, over_seeds
+from companion.papers.primer import futility, lunch
+from companion.papers.primer import statistics as primer
+from companion.papers.published import published
+from companion.theory import causal
+from companion.theory.information import ZERO
+
+#: The primer calls separability low when its AUC is under this.
+HIGH = 0.9
+Models = Callable[[], dict[str, pd.DataFrame]]
+Rows = Callable[[pd.DataFrame], pd.DataFrame]
+
+
+def graphs_as_drawn() -> int:
+    """How many of Figure 1's graphs are as biased as it says, by d-separation and by information alike."""
+    found = causal.check_bias()
+    drawn = found["graph"] == "unbiased"
+    return int(((found["unbiased"] == drawn) & ((found["exact"] <= ZERO) == drawn)).sum())
+
+
+def least_regret() -> float:
+    """What the best classifier must lose in one of two worlds, or 0 if the data can tell them apart."""
+    data = lunch.observed()
+    return lunch.classifiers()["regret"].min() * np.allclose(data["underdiagnosed"], data["healthier"])
+
+
+@cache
+def _statements(models: Models) -> pd.DataFrame:
+    return futility.statements(models())
+
+
+def broken(kind: str, *models: Models) -> int:
+    """How often a statement whose name starts with `kind` fails on one of the models."""
+    found = pd.concat(map(_statements, models))
+    return int((found["statement"].str.startswith(kind) & ~found["holds"]).sum())
+
+
+def fruitful_shifts() -> int:
+    return len(futility.pairings().query("both and train != test"))
+
+
+def separability(keep: Callable[[pd.DataFrame], pd.Series]) -> Measure:
+    return lambda table, level: over_seeds(table[keep(table)], "test_auc", level, ["dataset", "attribute"])
+
+
+def is_xray(runs: pd.DataFrame) -> pd.Series:
+    return runs["dataset"].map(lambda name: dataset(name).published in ("CheXpert", "MIMIC"))
+
+
+def from_table_1(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    """Each pair's separability less the published one."""
+    quoted = published("separability_auc", datasets=list(table["dataset"].unique()))
+    rows = table.merge(
+        quoted[["dataset", "grouping", "estimate"]].rename(columns={"grouping": "attribute"}),
+        on=["dataset", "attribute"],
+    )
+    excess = rows["test_auc"] - rows["estimate"]
+    return over_seeds(rows.assign(excess=excess), "excess", level, ["dataset", "attribute"])
+
+
+def sex_by_modality(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    """The separability of sex on chest X-rays, less that on the other images."""
+    runs = table[table["attribute"] == "sex"]
+    means = runs.groupby([is_xray(runs).rename("xray"), "seed"])["test_auc"].mean()
+    return over_seeds((means.loc[True] - means.loc[False]).reset_index(), "test_auc", level)
+
+
+def _placed(table: pd.DataFrame, rows: Rows) -> pd.DataFrame:
+    """`rows` of the runs that predict the label, with each pair's separability."""
+    measuring = table["study"] == "separability"
+    return primer.with_separability(rows(table[~measuring]), table[measuring] if measuring.any() else None)
+
+
+def changes(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    return _placed(table, primer.accuracy_changes)
+
+
+def tests(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    return _placed(table, lambda runs: primer.degradation(runs, level=level))
+
+
+def gains(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    return _placed(table, primer.gains)[
+        [*primer.PAIR, "separability", "mechanism", "group", "seed", "difference"]
+    ]
+
+
+def _side(rows: pd.DataFrame, high: bool, groups: tuple[str, ...] = primer.GROUPS) -> pd.DataFrame:
+    return rows[((rows["separability"] >= HIGH) == high) & rows["group"].isin(groups)]
+
+
+def mean_change(*, high: bool, groups: tuple[str, ...] = primer.GROUPS) -> Measure:
+    """For each group, the mean of its `changes` or `gains` over the pairs on one side of `HIGH`."""
+    return lambda rows, level: over_seeds(_side(rows, high, groups), "difference", level, ["group"])
+
+
+def extra_loss_of_group_1(rows: pd.DataFrame, level: float) -> pd.DataFrame:
+    found = _side(rows, high=True)
+    signed = found["difference"] * np.where(found["group"] == "Group 0", 2, -2)  # the mean halves it again
+    return over_seeds(found.assign(extra=signed), "extra", level)
+
+
+def significant_share(*, high: bool, groups: tuple[str, ...] = primer.GROUPS) -> Measure:
+    """The share of the `tests` that find a loss, among the pairs on one side of `HIGH`."""
+
+    def measure(rows: pd.DataFrame, level: float) -> pd.DataFrame:
+        found = _side(rows, high, groups)["significant"]
+        return certain(found.mean()) if len(found) else pd.DataFrame()
+
+    return measure
+
+
+def trend_of_group_1(rows: pd.DataFrame, level: float) -> pd.DataFrame:
+    """Kendall's τ between the pairs' separability and the mean of their `changes` or `gains`."""
+    means = pooled(rows[rows["group"] == "Group 1"], by=[*primer.PAIR, "separability", "group"])
+    found = primer.trends(means, level=level)
+    return found.assign(significant=found["p"] < 1 - level, part="")
+
+
+def widest_mechanism_gap(rows: pd.DataFrame, level: float) -> pd.DataFrame:
+    """The largest difference in Group 1's gain between two mechanisms. The interval allows for the choice."""
+    found = primer.mechanism_contrasts(rows[rows["group"] == "Group 1"], by=[], level=1 - (1 - level) / 3)
+    found = named(found, ["first", "second"]).loc[[found["estimate"].abs().idxmax()]]
+    size = found["estimate"].abs()
+    reach = (found["high"] - found["low"]) / 2
+    return found.assign(estimate=size, low=size - reach, high=size + reach)

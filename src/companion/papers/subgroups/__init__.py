@@ -1,0 +1,1 @@
+"""*Subgroups Matter for Robust Bias Mitigation*."""

@@ -1,0 +1,138 @@
+"""The first paper's studies. Each function gives a study's runs; its defaults are the runs that are recorded.
+
+`seeds=None` means as many as are recorded for that data set. Other keywords go to `plan`.
+"""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+from companion.datasets.catalogue import dataset as catalogued
+from companion.datasets.designs import Shortcut
+from companion.studies.planning import plan
+from companion.studies.presets import HIDDEN_UNITS
+from companion.studies.spec import RunSpec
+from companion.theory.cells import PAPER_RATES, WEAKER_RATES
+
+#: The data sets on which the first paper's studies are recorded.
+SHORTCUT_DATASETS = ("mnist", "civil_comments_sample", "ham10000")
+REWEIGHTING_METHODS = ("erm", "gdro", "resampling")
+JTT_GRID = tuple(product((1, 2, 5), (2.0, 5.0, 20.0)))  # first stage's epochs, and the errors' weight
+FULL_SIZE = 53_333
+
+
+def shortcut(
+    dataset: str = "mnist",
+    *,
+    methods: Sequence[str] = REWEIGHTING_METHODS,
+    seeds: int | None = None,
+    aligned: Sequence[float] = PAPER_RATES,
+    size: int | None = None,
+    **settings: Any,
+) -> list[RunSpec]:
+    """Figure 2: ERM, and gDRO and resampling on the paper's 15 groupings, noisy ones included."""
+    design = Shortcut(aligned=aligned, size=size)
+    return plan(dataset, methods=methods, seeds=seeds or 10, design=design, **settings)
+
+
+def granular(dataset: str = "civil_comments_sample", **settings: Any) -> list[RunSpec]:
+    """Figure 3: the coarse and fine groups of Civil Comments."""
+    return shortcut(dataset, groupings=["AY", "AY_granular", "SY", "SY_granular"], **settings)
+
+
+def model_based(
+    dataset: str = "mnist",
+    *,
+    methods: Sequence[str] = ("erm", "domainind", "cfair"),
+    seeds: int | None = None,
+    **settings: Any,
+) -> list[RunSpec]:
+    """Figures 7 and 8. On frozen features CFair has a hidden layer, so it gets an ERM with one to match."""
+    settings["seeds"] = seeds or _seeds_of_many_runs(dataset)
+    specs = shortcut(dataset, methods=methods, **settings)
+    if specs[0].recipe.mode == "frozen" and {"erm", "cfair"} <= set(methods):
+        control: dict[str, Any] = settings | {
+            "groupings": None,
+            "hidden": settings.get("hidden") or HIDDEN_UNITS,
+        }
+        specs += shortcut(dataset, methods=["erm"], **control)
+    return specs
+
+
+def jtt(dataset: str = "mnist", *, seeds: int | None = None, **settings: Any) -> list[RunSpec]:
+    """Table 8: ERM, and the one grid from which every grouping then selects."""
+    settings["seeds"] = seeds or _seeds_of_many_runs(dataset)
+    specs = shortcut(dataset, methods=["erm"], **settings)
+    for first_epochs, upweight in JTT_GRID:
+        specs += shortcut(dataset, methods=["jtt"], first_epochs=first_epochs, upweight=upweight, **settings)
+    return specs
+
+
+def weaker(
+    dataset: str = "mnist",
+    *,
+    seeds: int | None = None,
+    aligned: Sequence[float] = WEAKER_RATES,
+    **settings: Any,
+) -> list[RunSpec]:
+    """Figure 11: Figure 2 again, under a weaker correlation."""
+    return shortcut(dataset, seeds=seeds or 5, aligned=aligned, **settings)
+
+
+def full_size(
+    dataset: str = "mnist", *, seeds: int | None = None, size: int = FULL_SIZE, **settings: Any
+) -> list[RunSpec]:
+    """Figure 12's comparison, on all of MNIST."""
+    groupings = ["S", "AY", "YSA", "noisy_AY_0.25", "noisy_AY_0.5"]
+    return shortcut(dataset, groupings=groupings, seeds=seeds or 3, size=size, **settings)
+
+
+def schedules(
+    dataset: str = "mnist", *, epochs: int | None = None, constant_epochs: int = 50, **settings: Any
+) -> list[RunSpec]:
+    """Every method with the step schedule, and at the constant rate of the authors' MNIST ERM class."""
+    settings["groupings"] = ["S", "Random", "AY", "YSA"]
+    stepped = shortcut(dataset, epochs=epochs, **settings)
+    return stepped + shortcut(dataset, epochs=constant_epochs, decay_every=0, **settings)
+
+
+def last_epochs(dataset: str = "mnist", **settings: Any) -> list[RunSpec]:
+    """Ten runs to epoch 30, where the recorded ones end, and to the paper's 50."""
+    settings = {"groupings": ["S", "AY"], "seeds": 2, **settings}
+    return shortcut(dataset, **settings) + shortcut(dataset, epochs=50, **settings)
+
+
+def spot_checks(dataset: str = "mnist5k", **settings: Any) -> list[RunSpec]:
+    """A brief run of each of the first paper's methods, which `verify` can retrain with no data folder.
+
+    They keep their last weights, since in so few epochs rounding alone can change which is best.
+    """
+    settings = {"seeds": 1, "size": 1500, "epochs": 6, "keep": "last", **settings}
+    weighted = shortcut(dataset, methods=[*REWEIGHTING_METHODS, "jtt"], groupings=["AY"], **settings)
+    return weighted + shortcut(dataset, methods=["domainind", "cfair"], groupings=["A"], **settings)
+
+
+def partition_sample(
+    dataset: str = "mnist",
+    *,
+    count: int = 100,
+    seeds: int | None = None,
+    aligned: Sequence[float] = PAPER_RATES,
+    **settings: Any,
+) -> list[RunSpec]:
+    """Resampling, end to end, on partitions of the eight cells that span the range of the divergence."""
+    from companion.theory.partitions import spread
+
+    groupings = spread(count, aligned)
+    return shortcut(
+        dataset,
+        methods=["erm", "resampling"],
+        groupings=groupings,
+        seeds=seeds or 2,
+        aligned=aligned,
+        **settings,
+    )
+
+
+def _seeds_of_many_runs(dataset: str) -> int:
+    return 5 if catalogued(dataset).modality == "digits" else 10

@@ -1,0 +1,1 @@
+"""Pretrained backbones: their identity, their inputs, and their cached features."""
