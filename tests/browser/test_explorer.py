@@ -9,9 +9,9 @@ import vl_convert
 from playwright.sync_api import expect
 
 import companion
-from companion.papers.subgroups.explorer import CHOICES
-from companion.papers.subgroups.explorer import TOP as EXPLORER_TOP
-from companion.papers.subgroups.partition_explorer import TOP, partition_explorer
+from companion.papers.subgroups.figures import _EXPLORER_TOP as EXPLORER_TOP
+from companion.papers.subgroups.figures import _PARTITION_TOP as TOP
+from companion.papers.subgroups.figures import CHOICES, partition_explorer
 from companion.site.page import vega_lite_version
 from companion.theory.cells import PAPER_RATES, biased, unbiased
 from companion.theory.divergence import divergence, reweight

@@ -8,8 +8,7 @@ import vl_convert
 
 from companion.charts import palette
 from companion.charts.pictures import graph_panels
-from companion.papers.subgroups.cells import before_and_after
-from companion.papers.subgroups.partition_explorer import partition_explorer
+from companion.papers.subgroups.figures import before_and_after, partition_explorer
 from companion.site.page import vega_lite_version
 from companion.theory.causal import primer_graph, subgroups_graph
 from companion.theory.partitions import partitions
