@@ -8,8 +8,8 @@ from scipy.special import ndtr
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from companion.advice.advise.targets import read_target
-from companion.advice.audit.contrasts import Panel
 from companion.advice.coding.table import prepare
+from companion.advice.trial.contrasts import Panel
 from companion.advice.trial.findings import findings, overall
 from companion.advice.trial.planning import plan_trial
 from companion.advice.trial.raking import match

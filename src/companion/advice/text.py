@@ -1,14 +1,41 @@
-"""The results as a terminal shows them. The whole tables are in `--format csv` and `json`."""
+"""What the reports of `advise`, `audit` and `sweep` share: names, numbers as text, and layout."""
 
 from textwrap import fill
 
+import numpy as np
 import pandas as pd
 
-from companion.advice import views
-from companion.advice.advise.ranking import Advice
+from companion.advice.advise.wording import decimals
 
+#: The attribute, and the group, of a result that covers all the rows.
+EVERYONE = "(all)"
+METRIC_NAMES = {
+    "auc": "AUC",
+    "true_positive_rate": "True positive rate",
+    "false_positive_rate": "False positive rate",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "precision": "Precision",
+    "selection_rate": "Share flagged",
+    "prevalence": "Prevalence",
+}
 WIDTH = 110
-SHOWN = 15
+
+
+def with_interval(estimates: pd.Series, lows: pd.Series, highs: pd.Series, places: int = 0) -> list[str]:
+    """Each estimate with its interval: to so many decimal `places`, or else to as many as it needs."""
+    return [
+        "undefined"
+        if np.isnan(estimate)
+        else "{0:z.{3}f} ({1:z.{3}f} to {2:z.{3}f})".format(
+            estimate, low, high, places or decimals(low, high)
+        )
+        for estimate, low, high in zip(estimates, lows, highs, strict=True)
+    ]
+
+
+def whole_numbers(numbers: pd.Series) -> list[str]:
+    return [f"{number:,.0f}" for number in numbers]
 
 
 def as_table(view: pd.DataFrame) -> str:
@@ -21,30 +48,4 @@ def as_list(notes: list[str]) -> str:
     return "\n".join(
         fill(note, WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
         for note in notes
-    )
-
-
-def advice_text(advice: Advice) -> str:
-    summary, hidden = advice.summary(), len(advice.groupings) - SHOWN
-    more = [f"{hidden:,} lower groupings are not shown; --format csv gives them all."] if hidden > 0 else []
-    return "\n\n".join(
-        [
-            fill(summary["advice"], WIDTH),
-            fill(f"Assumption: {summary['assumption']}", WIDTH),
-            as_table(views.ranking_view(advice.groupings.head(SHOWN))),
-            as_list(summary["notes"] + more),
-        ]
-    )
-
-
-def audit_text(result: pd.DataFrame) -> str:
-    gaps = views.clear_gaps(result)
-    return "\n\n".join(
-        [
-            as_table(views.group_view(result)),
-            "Gaps whose interval leaves out 0:" if len(gaps) else views.NO_GAPS,
-            *([as_table(views.gap_view(gaps))] if len(gaps) else []),
-            as_table(views.accuracy_view(result)),
-            as_list([*result.attrs["notes"], "--format csv gives every metric and gap."]),
-        ]
     )

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from companion.advice.advise.counts import Candidate, Counter
 from companion.advice.advise.ranking import Advice, advice_on
+from companion.advice.advise.removal import optimal_weights
 from companion.advice.advise.targets import keeping_classes, target_shares
-from companion.advice.trial.gains import optimal_weights
+from companion.advice.coding.counts import Candidate, Counter
 from companion.errors import UserError
 from companion.tables.numbers import as_text
 from companion.tables.reading import Table
@@ -17,16 +17,16 @@ from companion.tables.reading import Table
 
 def group_weights(advice: Advice, candidate: Candidate) -> np.ndarray:
     """For each row that was ranked, the optimal weight of its group under one grouping."""
-    cohort = advice.cohort
-    table = Counter(cohort)(candidate).table
-    wanted = keeping_classes(table, target_shares(advice.target, cohort, candidate, table))
-    return optimal_weights(table, wanted).ravel()[candidate.groups(cohort)]
+    coded = advice.coded
+    table = Counter(coded)(candidate).table
+    wanted = keeping_classes(table, target_shares(advice.target, coded, candidate, table))
+    return optimal_weights(table, wanted).ravel()[candidate.groups(coded)]
 
 
 def weights_of(advice: Advice, *, id: str) -> pd.DataFrame:
     """The columns `id` and `weight` for the recommended grouping, or all 1 if there is none."""
-    cohort, chosen = advice.cohort, advice.chosen
-    ids = as_text(cohort.rows[id])
+    coded, chosen = advice.coded, advice.chosen
+    ids = as_text(coded.rows[id])
     if (unusable := ids.duplicated() | (ids == "")).any():
         raise UserError(
             f"Column {id!r} is empty or repeats in {unusable.sum():,} rows, such as "
@@ -34,8 +34,8 @@ def weights_of(advice: Advice, *, id: str) -> pd.DataFrame:
         )
     if not advice.repairable:
         raise UserError(f"No weights were made. {advice.summary()['advice']}")
-    weights = group_weights(advice, chosen) if chosen else np.ones(len(cohort))
-    return pd.DataFrame({id: cohort.rows[id], "row_weight" if id == "weight" else "weight": weights})
+    weights = group_weights(advice, chosen) if chosen else np.ones(len(coded))
+    return pd.DataFrame({id: coded.rows[id], "row_weight" if id == "weight" else "weight": weights})
 
 
 def row_weights(

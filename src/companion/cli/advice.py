@@ -80,8 +80,8 @@ def advise(
     if (weights is None) != (id is None):
         raise UserError("--weights FILE and --id COLUMN go together: the weights are keyed by id. Give both.")
 
-    from companion.advice import text
     from companion.advice.advise.ranking import advice_on
+    from companion.advice.advise.report import advice_page, advice_text
     from companion.advice.weights import weights_of
 
     advice = advice_on(
@@ -104,8 +104,6 @@ def advise(
     if weights and id:
         _write_weights(weights_of(advice, id=id), weights)
     if report:
-        from companion.advice.pages import advice_page
-
         write(report, advice_page(advice, source=file.name).encode())
     summary = advice.summary()
     if style is Format.json:  # JSON has no infinity.
@@ -119,7 +117,7 @@ def advise(
         notice("\n".join([summary["advice"], f"Assumption: {summary['assumption']}", *summary["notes"]]))
         print_table(advice.groupings, style)
     else:
-        emit(text.advice_text(advice))
+        emit(advice_text(advice))
 
 
 def _write_weights(weights: "pd.DataFrame", path: Path) -> None:
@@ -168,8 +166,8 @@ def audit(
     """Measure a model's gaps between groups, from its held-out scores."""
     check_destination(report, HTML, [file, training])
 
-    from companion.advice import text
     from companion.advice.audit import auditing
+    from companion.advice.audit.report import audit_page, audit_text
 
     result = auditing.audit(
         file,
@@ -195,11 +193,9 @@ def audit(
         sheet=sheet,
     )
     if report:
-        from companion.advice.pages import audit_page
-
         write(report, audit_page(result, source=file.name).encode())
     if style is Format.table:
-        emit(text.audit_text(result))
+        emit(audit_text(result))
     else:
         notice("\n".join(result.attrs["notes"]))
         print_table(result, style)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from companion.advice.audit.auditing import audit
-from companion.advice.audit.gaps import FEW_ROWS
+from companion.advice.coding.counts import FEW_ROWS
 from companion.advice.trial.findings import ERM, findings, on_test_rows
 from companion.advice.trial.planning import METHODS, Trial, plan_trial
 from companion.datasets import catalogue

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from companion.advice.advise.counts import Candidate
+from companion.advice.coding.counts import Candidate
 from companion.advice.coding.spellings import MISSING_LEVEL
 from companion.advice.coding.table import CodedTable
 
@@ -26,16 +26,14 @@ STATUSES = (
 
 
 def statuses(
-    table: pd.DataFrame, cohort: CodedTable, candidates: list[Candidate], enough: float, least: float
+    table: pd.DataFrame, coded: CodedTable, candidates: list[Candidate], enough: float, least: float
 ) -> pd.Series:
     """Recommend the fewest columns with the share `enough` of the best net gain, if that exceeds `least`."""
     gain, clear = table["removed"] + table["beyond_reach"], table["clear"]
     useful = clear & table["earned"] & (table["net"] > least)
-    columns = pd.Series([set(candidate.columns(cohort)) for candidate in candidates])
+    columns = pd.Series([set(candidate.columns(coded)) for candidate in candidates])
     has_simpler = columns.map(lambda own: any(other < own for other in columns[useful]))
-    costly = (table["effective_rows"] < MIN_EFFECTIVE * len(cohort)) | (
-        table["unreachable"] > MAX_UNREACHABLE
-    )
+    costly = (table["effective_rows"] < MIN_EFFECTIVE * len(coded)) | (table["unreachable"] > MAX_UNREACHABLE)
     # A costly grouping stays in the running when no part of it would do instead.
     running = useful & ~(costly & has_simpler)
     reasons = [running, useful, clear & (table["net"] <= least), clear & has_simpler, gain > 0]
@@ -48,12 +46,12 @@ def statuses(
     return status
 
 
-def small_groups(cohort: CodedTable) -> list[dict[str, Any]]:
+def small_groups(coded: CodedTable) -> list[dict[str, Any]]:
     """The `attribute`, `group` and `rows` of each level with far fewer rows than the rest, smallest first."""
     found: list[dict[str, Any]] = [
         {"attribute": name, "group": level, "rows": rows}
-        for name, column in cohort.attributes.items()
+        for name, column in coded.attributes.items()
         for level, rows in zip(column.levels, np.bincount(column.codes).tolist(), strict=True)
-        if rows < SMALL * len(cohort) / len(column.levels) and level != MISSING_LEVEL
+        if rows < SMALL * len(coded) / len(column.levels) and level != MISSING_LEVEL
     ]
     return sorted(found, key=lambda group: group["rows"])

@@ -11,9 +11,8 @@ import pandas as pd
 from scipy.special import entr
 
 from companion.advice.advise import wording
-from companion.advice.advise.association import earns_place, moulton_factor
 from companion.advice.advise.choosing import MAX_UNREACHABLE, STATUSES, small_groups, statuses
-from companion.advice.advise.counts import Candidate, Counter, Counts
+from companion.advice.advise.removal import measure
 from companion.advice.advise.targets import (
     Target,
     keeping_classes,
@@ -22,9 +21,9 @@ from companion.advice.advise.targets import (
     whole_divergence,
 )
 from companion.advice.coding.columns import Bins
+from companion.advice.coding.counts import Candidate, Counter, Counts, earns_place, moulton_factor
 from companion.advice.coding.splits import worth_reading
 from companion.advice.coding.table import CodedTable, Unknown, names, prepare
-from companion.advice.trial.gains import measure
 from companion.errors import UserError
 from companion.tables.reading import Table
 
@@ -39,7 +38,7 @@ MIN_MEAN_ROWS = 5
 class Advice:
     """`groupings` is the ranking, best first, and `candidates` holds the grouping of each of its rows."""
 
-    cohort: CodedTable
+    coded: CodedTable
     target: Target | None
     groupings: pd.DataFrame
     candidates: list[Candidate]
@@ -60,16 +59,16 @@ class Advice:
         return {
             "verdict": "mitigate" if self.chosen else "do-not-mitigate",
             "recommended": list(self.chosen.attributes) if self.chosen else [],
-            "grouping": self.chosen.name(self.cohort) if self.chosen else None,
+            "grouping": self.chosen.name(self.coded) if self.chosen else None,
             "repairable": self.repairable,
             "advice": wording.advice(self),
             "assumption": wording.assumption(self),
             "divergence": self.divergence,
-            "rows": len(self.cohort),
-            "patients": None if self.cohort.patients is None else int(self.cohort.patients.max() + 1),
-            "missing": self.cohort.missing,
-            "small_groups": small_groups(self.cohort),
-            "notes": [*self.cohort.notes, *wording.caveats(self)],
+            "rows": len(self.coded),
+            "patients": None if self.coded.patients is None else int(self.coded.patients.max() + 1),
+            "missing": self.coded.missing,
+            "small_groups": small_groups(self.coded),
+            "notes": [*self.coded.notes, *wording.caveats(self)],
         }
 
 
@@ -152,7 +151,7 @@ def advice_on(
 ) -> Advice:
     """Read a table's training rows, settle their levels and rank them. Other options go to `prepare`."""
     check_order(len(names(attributes)), max_order)
-    cohort = prepare(
+    coded = prepare(
         table,
         attributes=attributes,
         split=split or None,
@@ -161,8 +160,8 @@ def advice_on(
         **options,
     )
     if target is None:
-        cohort = cohort.searched(np.ones(len(cohort), dtype=bool))
-    return rank(cohort, target=target, max_order=max_order)
+        coded = coded.searched(np.ones(len(coded), dtype=bool))
+    return rank(coded, target=target, max_order=max_order)
 
 
 def check_order(attributes: int, max_order: int | None) -> int:
@@ -179,7 +178,7 @@ def check_order(attributes: int, max_order: int | None) -> int:
 
 
 def rank(
-    cohort: CodedTable,
+    coded: CodedTable,
     *,
     target: Table | None = None,
     max_order: int | None = None,
@@ -190,22 +189,20 @@ def rank(
 
     A gain under the share `negligible` of the label's entropy is not worth weights, however certain.
     """
-    goal = read_target(target, cohort)
-    order = check_order(len(cohort.attributes), max_order)
-    subsets = [chosen for size in range(order + 1) for chosen in combinations(cohort.attributes, size)]
-    most = min(MAX_GROUPS, len(cohort) / MIN_MEAN_ROWS)
-    candidates = [
-        c for c in map(Candidate, subsets) if len(c.attributes) < 2 or prod(c.shape(cohort)) <= most
-    ]
+    goal = read_target(target, coded)
+    order = check_order(len(coded.attributes), max_order)
+    subsets = [chosen for size in range(order + 1) for chosen in combinations(coded.attributes, size)]
+    most = min(MAX_GROUPS, len(coded) / MIN_MEAN_ROWS)
+    candidates = [c for c in map(Candidate, subsets) if len(c.attributes) < 2 or prod(c.shape(coded)) <= most]
     skipped = len(subsets) - len(candidates)
-    candidates += [Candidate((name,), with_label=False) for name in cohort.attributes]
+    candidates += [Candidate((name,), with_label=False) for name in coded.attributes]
 
-    table = _measure_all(cohort, goal, candidates)
-    entropy = entr(np.bincount(cohort.label.codes) / len(cohort)).sum()
-    table["status"] = statuses(table, cohort, candidates, enough, negligible * entropy)
+    table = _measure_all(coded, goal, candidates)
+    entropy = entr(np.bincount(coded.label.codes) / len(coded)).sum()
+    table["status"] = statuses(table, coded, candidates, enough, negligible * entropy)
     table["place"] = table["status"].map(STATUSES.index)
     table = table.sort_values(["place", "net"], ascending=[True, False], kind="stable")
-    divergence = whole_divergence(goal, cohort)
+    divergence = whole_divergence(goal, coded)
     for kind in ("", "equal_"):
         remaining = (divergence - table[f"{kind}removed"]).round(12).clip(lower=0) + 0.0
         table.insert(table.columns.get_loc(f"{kind}high") + 1, f"{kind}remaining", remaining)
@@ -213,13 +210,13 @@ def rank(
     shown = table.drop(columns=["place", "net", "clear", "earned", "bias", "beyond_reach"]).reset_index(
         drop=True
     )
-    return Advice(cohort, goal, shown, [candidates[at] for at in table.index], divergence, skipped)
+    return Advice(coded, goal, shown, [candidates[at] for at in table.index], divergence, skipped)
 
 
-def _measure_all(cohort: CodedTable, target: Target | None, candidates: list[Candidate]) -> pd.DataFrame:
-    count = Counter(cohort)
-    inflation = {name: count.design_effect(name) for name in cohort.attributes}
-    inflation[label := cohort.label.name] = count.design_effect()
+def _measure_all(coded: CodedTable, target: Target | None, candidates: list[Candidate]) -> pd.DataFrame:
+    count = Counter(coded)
+    inflation = {name: count.design_effect(name) for name in coded.attributes}
+    inflation[label := coded.label.name] = count.design_effect()
     if target is None:
         inflation = {
             n: moulton_factor(inflation[label], own, count.patient_size) for n, own in inflation.items()
@@ -227,13 +224,13 @@ def _measure_all(cohort: CodedTable, target: Target | None, candidates: list[Can
     risk = RISK / len(candidates)
 
     def measured_on(counts: Counts, candidate: Candidate, inflation: float) -> dict[str, float]:
-        wanted = keeping_classes(counts.table, target_shares(target, cohort, candidate, counts.table))
+        wanted = keeping_classes(counts.table, target_shares(target, coded, candidate, counts.table))
         return measure(counts, wanted, fixed_target=target is not None, inflation=inflation, risk=risk)
 
     rows = []
     for candidate in candidates:
         counts, evidence = count.with_evidence(candidate)
-        wanted = target_shares(target, cohort, candidate, counts.table) if target else None
+        wanted = target_shares(target, coded, candidate, counts.table) if target else None
         tested = list(enumerate((label, *candidate.attributes)))[
             0 if target and candidate.with_label else 1 :
         ]
@@ -245,7 +242,7 @@ def _measure_all(cohort: CodedTable, target: Target | None, candidates: list[Can
         tested_gain = measured if evidence is counts else measured_on(evidence, candidate, least)
         rows.append(
             {
-                "grouping": candidate.name(cohort),
+                "grouping": candidate.name(coded),
                 "attributes": list(candidate.attributes),
                 "with_label": candidate.with_label,
                 **measured,

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 from scipy.special import rel_entr
 
-from companion.advice.advise.counts import Candidate, combinations_seen, ratio
+from companion.advice.coding.counts import Candidate, combinations_seen, ratio
 from companion.advice.coding.table import CodedTable
 from companion.errors import UserError
 from companion.tables.numbers import as_numbers
@@ -17,17 +17,17 @@ SHARE_COLUMNS = ("share", "weight", "count", "probability", "proportion", "p", "
 
 @dataclass(frozen=True)
 class Target:
-    """A target table, as the cohort's codes and a share for each of its rows."""
+    """A target table, as the coded table's codes and a share for each of its rows."""
 
     codes: dict[str, np.ndarray]
     shares: np.ndarray
 
 
-def read_target(table: Table | None, cohort: CodedTable) -> Target | None:
+def read_target(table: Table | None, coded: CodedTable) -> Target | None:
     """Read a table with the label, every attribute and a `share` column on any scale. None stays None."""
     if table is None:
         return None
-    named = [cohort.label.name, *cohort.attributes]
+    named = [coded.label.name, *coded.attributes]
     try:
         rows = read_table(table, named, also=lambda name: name.strip().casefold() in SHARE_COLUMNS)
     except UserError as mistake:
@@ -40,18 +40,18 @@ def read_target(table: Table | None, cohort: CodedTable) -> Target | None:
     shares = as_numbers(rows[found[0]], required=True)
     if shares is None or not (shares >= 0).all() or not shares.any():
         raise UserError(f"The target's {found[0]!r} is empty, negative or all 0. Give each row 0 or more.")
-    return Target(cohort.codes_of(rows, "the target"), shares / shares.sum())
+    return Target(coded.codes_of(rows, "the target"), shares / shares.sum())
 
 
 def target_shares(
-    target: Target | None, cohort: CodedTable, candidate: Candidate, table: np.ndarray
+    target: Target | None, coded: CodedTable, candidate: Candidate, table: np.ndarray
 ) -> np.ndarray:
     """The target's share of each group of `table`. By default it is P(y)·P(b)."""
     if target is None:
         return (
             np.multiply.outer(table.reshape(len(table), -1).sum(axis=1), table.sum(axis=0)) / table.sum() ** 2
         )
-    groups = candidate.groups(cohort, target.codes)
+    groups = candidate.groups(coded, target.codes)
     return np.bincount(groups, target.shares, minlength=prod(table.shape)).reshape(table.shape)
 
 
@@ -66,20 +66,20 @@ def keeping_classes(table: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.where(table > 0, reached * scale * ratio(reached.sum(), (reached * scale).sum()), wanted)
 
 
-def whole_divergence(target: Target | None, cohort: CodedTable) -> float:
+def whole_divergence(target: Target | None, coded: CodedTable) -> float:
     """KL(target ‖ training) over the label and all attributes at once; infinite if a needed cell is empty."""
     if target is None:
-        profiles = combinations_seen([column.codes for column in cohort.attributes.values()])
-        classes, count = len(cohort.label.levels), profiles.max() + 1
-        if classes * count > len(cohort):
+        profiles = combinations_seen([column.codes for column in coded.attributes.values()])
+        classes, count = len(coded.label.levels), profiles.max() + 1
+        if classes * count > len(coded):
             return np.inf
         profiles *= classes
-        profiles += cohort.label.codes
+        profiles += coded.label.codes
         cells = np.bincount(profiles, minlength=classes * count)
-        shares = cells.reshape(count, classes) / len(cohort)
+        shares = cells.reshape(count, classes) / len(coded)
         return max(0.0, float(rel_entr(np.outer(shares.sum(axis=1), shares.sum(axis=0)), shares).sum()))
-    columns = [cohort.label, *cohort.attributes.values()]
+    columns = [coded.label, *coded.attributes.values()]
     cells = combinations_seen([np.r_[column.codes, target.codes[column.name]] for column in columns])
-    ours = np.bincount(cells[: len(cohort)], minlength=cells.max() + 1) / len(cohort)
-    wanted = np.bincount(cells[len(cohort) :], target.shares, minlength=len(ours))
+    ours = np.bincount(cells[: len(coded)], minlength=cells.max() + 1) / len(coded)
+    wanted = np.bincount(cells[len(coded) :], target.shares, minlength=len(ours))
     return max(0.0, float(rel_entr(wanted, ours).sum()))

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from companion.advice.advise.choosing import small_groups
-from companion.advice.advise.counts import Candidate, Counter
 from companion.advice.advise.targets import target_shares
-from companion.advice.audit.gaps import FEW_ROWS
+from companion.advice.coding.counts import FEW_ROWS, Candidate, Counter
 
 if TYPE_CHECKING:
     from companion.advice.advise.ranking import Advice
@@ -28,13 +27,13 @@ def decimals(low: float, high: float) -> int:
 
 def cells(advice: "Advice", candidate: Candidate) -> pd.DataFrame:
     """Each `group` of a grouping, its `rows`, and the `target_rows` that the target would give it."""
-    cohort = advice.cohort
-    table = Counter(cohort)(candidate).table
-    wanted = target_shares(advice.target, cohort, candidate, table)
-    columns = [cohort.attributes.get(name, cohort.label) for name in candidate.columns(cohort)]
+    coded = advice.coded
+    table = Counter(coded)(candidate).table
+    wanted = target_shares(advice.target, coded, candidate, table)
+    columns = [coded.attributes.get(name, coded.label) for name in candidate.columns(coded)]
     levels = pd.MultiIndex.from_product([[f"{c.name} = {level}" for level in c.levels] for c in columns])
     groups = pd.DataFrame(
-        {"group": levels.map(", ".join), "rows": table.ravel(), "target_rows": wanted.ravel() * len(cohort)}
+        {"group": levels.map(", ".join), "rows": table.ravel(), "target_rows": wanted.ravel() * len(coded)}
     )
     return groups[(table + wanted).ravel() > 0].reset_index(drop=True)
 
@@ -42,7 +41,7 @@ def cells(advice: "Advice", candidate: Candidate) -> pd.DataFrame:
 def assumption(advice: "Advice") -> str:
     if advice.target:
         return "The target table is taken to be exactly the population in which the model will be used."
-    label, attributes = advice.cohort.label.name, ", ".join(advice.cohort.attributes)
+    label, attributes = advice.coded.label.name, ", ".join(advice.coded.attributes)
     return (
         f"Where the model will be used, {label} is independent of {attributes}, and is as common as "
         "it is here. Data alone cannot show that an association is spurious: leave out any attribute that "
@@ -69,17 +68,17 @@ def advice(advice: "Advice") -> str:
     return (
         f"Mitigate on {best['grouping']}. Optimal weights remove {best['removed']:{digits}}{whole} "
         f"nats of divergence (95% interval {best['low']:{digits}} to {best['high']:{digits}}), and leave an "
-        f"effective sample of {best['effective_rows']:,.0f} from {len(advice.cohort):,} rows."
+        f"effective sample of {best['effective_rows']:,.0f} from {len(advice.coded):,} rows."
     )
 
 
 def _small_groups(advice: "Advice") -> str:
-    if not (groups := small_groups(advice.cohort)):
+    if not (groups := small_groups(advice.coded)):
         return ""
     sizes = [f"{group['attribute']} = {group['group']} has {group['rows']:,}" for group in groups]
     more = f", and {rest:,} more are small" if (rest := len(sizes[NAMED_GROUPS:])) else ""
     return (
-        f"Of {len(advice.cohort):,} rows, {', '.join(sizes[:NAMED_GROUPS])}{more}. A model may serve "
+        f"Of {len(advice.coded):,} rows, {', '.join(sizes[:NAMED_GROUPS])}{more}. A model may serve "
         "a small group worse, and weights add no examples: collect more, and measure the group with "
         "companion audit."
     )
@@ -122,6 +121,6 @@ def caveats(advice: "Advice") -> list[str]:
         )
     if advice.skipped:
         notes.append(f"Intersections left out for having too many groups for the rows: {advice.skipped:,}.")
-    if advice.cohort.patients is None:
+    if advice.coded.patients is None:
         notes.append("Rows were taken to be independent. If a patient has several, give --patient.")
     return notes

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from companion.advice.audit.bootstrap import Bootstrap
-from companion.advice.audit.gaps import EVERYONE, attribute_rows, group_rows
+from companion.advice.audit.gaps import attribute_rows, group_rows
 from companion.advice.audit.proportions import read_proportions
 from companion.advice.coding.columns import Bins, joined
 from companion.advice.coding.spellings import level_keys
 from companion.advice.coding.splits import find_split, split_names, worth_reading
 from companion.advice.coding.table import CodedTable, Unknown, names, one_name, prepare
+from companion.advice.text import EVERYONE
 from companion.errors import UserError
 from companion.tables.reading import Table, read_table
 
@@ -82,7 +83,7 @@ def audit(
             f"Give --resamples from {RESAMPLES[0]} to {RESAMPLES[-1]:,}, and a --seed of 0 or more."
         )
     label, score = one_name(label, "label"), one_name(score, "score")
-    cohort = _held_out(
+    coded = _held_out(
         table,
         [label, score, *names(attributes), *names(balance_on), *names(patient)],
         split=split,
@@ -98,25 +99,25 @@ def audit(
         blank_is_negative=blank_is_negative,
         cut=cut,
     )
-    if positive is None and level_keys(cohort.label.levels, is_label=True) not in OBVIOUS_CLASSES:
+    if positive is None and level_keys(coded.label.levels, is_label=True) not in OBVIOUS_CLASSES:
         raise UserError(
-            f"The label {label!r} has the classes {', '.join(cohort.label.levels)}. "
+            f"The label {label!r} has the classes {', '.join(coded.label.levels)}. "
             "Name those that a high score stands for with --positive."
         )
-    threshold = _checked_threshold(cohort, score, threshold)
-    controls = list(cohort.attributes) if balance_on is None else names(balance_on)
+    threshold = _checked_threshold(coded, score, threshold)
+    controls = list(coded.attributes) if balance_on is None else names(balance_on)
     audited: list[tuple[str, ...]] = [(name,) for name in names(attributes)]
     audited += list(combinations(names(attributes), 2)) if intersections else []
-    _refuse_too_many(cohort, audited, controls)
-    trained = None if training is None else read_proportions(training, cohort, names(attributes))
+    _refuse_too_many(coded, audited, controls)
+    trained = None if training is None else read_proportions(training, coded, names(attributes))
 
-    bootstrap = Bootstrap(cohort, threshold=threshold, resamples=resamples, seed=seed)
-    codes = {name: c.codes[bootstrap.order].astype(np.int64) for name, c in cohort.attributes.items()}
-    overall = bootstrap.metrics(np.arange(len(cohort)))
+    bootstrap = Bootstrap(coded, threshold=threshold, resamples=resamples, seed=seed)
+    codes = {name: c.codes[bootstrap.order].astype(np.int64) for name, c in coded.attributes.items()}
+    overall = bootstrap.metrics(np.arange(len(coded)))
     about = {"attribute": EVERYONE, "reporting_grouping": "none"}
     rows = [row | about for row in group_rows(EVERYONE, overall, bootstrap.labels)]
     for parts in audited:
-        levels = [cohort.attributes[name].levels for name in parts]
+        levels = [coded.attributes[name].levels for name in parts]
         shape = tuple(map(len, levels))
         groups = np.ravel_multi_index([codes[name] for name in parts], shape)
         single = len(parts) == 1
@@ -135,16 +136,16 @@ def audit(
 
     result = pd.DataFrame(rows, columns=COLUMNS + DETAILS + GROUPINGS)
     result = result.assign(training_grouping=trained_on, selection_grouping=selected_on)
-    notes = _notes(cohort, overall["auc"][0], threshold, resamples) + (trained.notes if trained else [])
+    notes = _notes(coded, overall["auc"][0], threshold, resamples) + (trained.notes if trained else [])
     notes.append(f"The model's training grouping: {trained_on}. Its selection grouping: {selected_on}.")
-    result.attrs = {"missing": cohort.missing, "notes": notes}
+    result.attrs = {"missing": coded.missing, "notes": notes}
     return result
 
 
 def _held_out(
     table: Table, columns: list[str], *, split: str | Literal[False] | None, sheet: str | None, **options: Any
 ) -> CodedTable:
-    """The cohort of the rows that the model never met, where a column tells them from the others."""
+    """The coded table of the rows that the model never met, where a column tells them from the others."""
     marks = one_name(split, "split") if split else None
     also = worth_reading(table) if split is None else None
     rows = read_table(table, names([*columns, *names(marks)]), sheet=sheet, also=also)
@@ -157,14 +158,14 @@ def _held_out(
         raise UserError(f"Column {marks!r} marks no row as test or val. Give the scores of held-out rows.")
     # `prepare` keeps the rows marked train before it checks any, and numbers them as the table does.
     rows[marks] = np.where(used, "train", "test")
-    cohort = prepare(rows, split=marks, training_only=True, **options)
+    coded = prepare(rows, split=marks, training_only=True, **options)
     note = f"Only the {used.sum():,} of {len(rows):,} rows that {marks!r} marks {name} were used."
-    return replace(cohort, notes=(f"{note} --all-rows would pool them with the rest.", *cohort.notes[1:]))
+    return replace(coded, notes=(f"{note} --all-rows would pool them with the rest.", *coded.notes[1:]))
 
 
-def _checked_threshold(cohort: CodedTable, score: str, threshold: float | None) -> float:
-    assert cohort.scores is not None
-    least, most = cohort.scores.min(), cohort.scores.max()
+def _checked_threshold(coded: CodedTable, score: str, threshold: float | None) -> float:
+    assert coded.scores is not None
+    least, most = coded.scores.min(), coded.scores.max()
     if (threshold is None and (least < 0 or most > 1)) or (
         threshold is not None and not np.isfinite(threshold)
     ):
@@ -175,8 +176,8 @@ def _checked_threshold(cohort: CodedTable, score: str, threshold: float | None) 
     return 0.5 if threshold is None else threshold
 
 
-def _refuse_too_many(cohort: CodedTable, audited: list[tuple[str, ...]], controls: list[str]) -> None:
-    groups = [np.prod([len(cohort.attributes[name].levels) for name in parts]) for parts in audited]
+def _refuse_too_many(coded: CodedTable, audited: list[tuple[str, ...]], controls: list[str]) -> None:
+    groups = [np.prod([len(coded.attributes[name].levels) for name in parts]) for parts in audited]
     each = [1 + len(set(controls) - set(parts)) if len(parts) == 1 else 1 for parts in audited]
     if (count := int(np.dot(groups, each))) > MAX_COMPARISONS:
         raise UserError(
@@ -185,21 +186,21 @@ def _refuse_too_many(cohort: CodedTable, audited: list[tuple[str, ...]], control
         )
 
 
-def _notes(cohort: CodedTable, auc: float, threshold: float, resamples: int) -> list[str]:
-    assert cohort.scores is not None
+def _notes(coded: CodedTable, auc: float, threshold: float, resamples: int) -> list[str]:
+    assert coded.scores is not None
     units = (
         "rows, taken to be independent"
-        if cohort.patients is None
-        else f"{cohort.patients.max() + 1:,} patients"
+        if coded.patients is None
+        else f"{coded.patients.max() + 1:,} patients"
     )
     notes = [
-        *cohort.notes,
-        f"Positive means {cohort.label.name} = {cohort.label.levels[1]}. "
+        *coded.notes,
+        f"Positive means {coded.label.name} = {coded.label.levels[1]}. "
         f"Scores from {threshold:g} up are flagged.",
         f"Intervals are 95%, from {resamples:,} resamples of {units}. Each stands alone, so about 1 in 20 "
         "misses by chance.",
     ]
-    if len(np.unique(cohort.scores >= threshold)) == 1:
+    if len(np.unique(coded.scores >= threshold)) == 1:
         notes.append("Every score is on the same side of the threshold. Choose another with --threshold.")
     if auc < 0.5:
         notes.append(f"The AUC is {auc:.3f}, under 0.5. Check that high scores stand for the positive class.")

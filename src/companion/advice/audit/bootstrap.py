@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from companion.advice.advise.counts import ratio
+from companion.advice.coding.counts import ratio
 from companion.advice.coding.table import CodedTable
 from companion.streams import stream
 
@@ -17,18 +17,18 @@ Metrics = dict[str, np.ndarray]
 
 
 class Bootstrap:
-    """Metrics of any subset of a cohort, under the same resamples, so that differences are paired.
+    """Metrics of any subset of a coded table, under the same resamples, so that differences are paired.
 
-    Rows are held in order of score: `order` puts a column of the cohort in that order.
+    Rows are held in order of score: `order` puts a column of the coded table in that order.
     """
 
-    def __init__(self, cohort: CodedTable, *, threshold: float, resamples: int, seed: int) -> None:
-        assert cohort.scores is not None
-        self.order = np.argsort(cohort.scores, kind="stable")
-        self.scores, self.labels = cohort.scores[self.order], cohort.label.codes[self.order].astype(np.int64)
+    def __init__(self, coded: CodedTable, *, threshold: float, resamples: int, seed: int) -> None:
+        assert coded.scores is not None
+        self.order = np.argsort(coded.scores, kind="stable")
+        self.scores, self.labels = coded.scores[self.order], coded.label.codes[self.order].astype(np.int64)
         self.flagged = self.scores >= threshold
-        self.bundle = cohort.bundles(BUNDLES, seed)[self.order]
-        patients = np.arange(len(cohort)) if cohort.patients is None else cohort.patients
+        self.bundle = coded.bundles(BUNDLES, seed)[self.order]
+        patients = np.arange(len(coded)) if coded.patients is None else coded.patients
         self.patient_rows = np.bincount(patients)[patients[self.order]]
         count = self.bundle.max() + 1
         self.chance = stream(seed, "resamples")

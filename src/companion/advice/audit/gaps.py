@@ -7,11 +7,11 @@ import numpy as np
 from companion.advice.audit.bootstrap import Bootstrap, Metrics, interval
 from companion.advice.audit.proportions import Training
 from companion.advice.audit.summaries import averaged, least_interval, mean_interval, range_interval
+from companion.advice.coding.counts import FEW_ROWS
+from companion.advice.text import EVERYONE
 
 #: The metrics that do not depend on prevalence, and so can be compared after balancing within each class.
 BALANCED = ("auc", "balanced_accuracy", "true_positive_rate", "false_positive_rate")
-EVERYONE = "(all)"
-FEW_ROWS = 10
 
 Row = dict[str, object]
 

@@ -27,23 +27,23 @@ class Training(NamedTuple):
 
 @dataclass(frozen=True)
 class Proportions:
-    """A training table's label and attributes, in the codes of the audited `cohort`."""
+    """A training table's label and attributes, in the codes of the audited `coded`."""
 
-    cohort: CodedTable
+    coded: CodedTable
     codes: dict[str, np.ndarray]
     notes: list[str]
 
     def of(self, attributes: Sequence[str]) -> Training:
-        codes = np.array([self.codes[name] for name in (*attributes, self.cohort.label.name)])
-        shape = (*(len(self.cohort.attributes[name].levels) for name in attributes), 2)
+        codes = np.array([self.codes[name] for name in (*attributes, self.coded.label.name)])
+        shape = (*(len(self.coded.attributes[name].levels) for name in attributes), 2)
         cells = np.ravel_multi_index(tuple(codes[:, (codes >= 0).all(axis=0)]), shape)
         counts = np.bincount(cells, minlength=prod(shape)).reshape(-1, 2)
         return Training(counts, int((codes != NO_VALUE).all(axis=0).sum()))
 
 
-def read_proportions(table: Table, cohort: CodedTable, attributes: Sequence[str]) -> Proportions:
-    """Read `table` as the cohort was read. If it marks splits, only its training rows count."""
-    columns = [cohort.label, *(cohort.attributes[name] for name in attributes)]
+def read_proportions(table: Table, coded: CodedTable, attributes: Sequence[str]) -> Proportions:
+    """Read `table` as the coded table was read. If it marks splits, only its training rows count."""
+    columns = [coded.label, *(coded.attributes[name] for name in attributes)]
     named, notes = [column.name for column in columns], []
     rows = read_table(table, named, also=worth_reading(table))
     if split := find_split(rows, named):
@@ -60,7 +60,7 @@ def read_proportions(table: Table, cohort: CodedTable, attributes: Sequence[str]
                 f"has, such as {example!r}. Accuracy weighted as in training leaves them out, and its "
                 "interval allows them any accuracy."
             )
-    return Proportions(cohort, codes, notes)
+    return Proportions(coded, codes, notes)
 
 
 def _codes(column: Column, values: pd.Series) -> np.ndarray:

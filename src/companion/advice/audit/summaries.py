@@ -8,8 +8,8 @@ value on the data, then in each resample.
 import numpy as np
 from scipy.special import betaincinv
 
-from companion.advice.advise.counts import ratio
 from companion.advice.audit.bootstrap import TAIL
+from companion.advice.coding.counts import ratio
 
 
 def least_interval(draws: np.ndarray) -> tuple[float, float]:

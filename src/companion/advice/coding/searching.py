@@ -13,9 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, xlogy
 
-from companion.advice.advise.association import earns_place, moulton_factor
-from companion.advice.advise.counts import Candidate, Counter, Counts, ratio
 from companion.advice.coding.columns import MAX_LEVELS, Column, binned, by_value, steps_of
+from companion.advice.coding.counts import Candidate, Counter, Counts, earns_place, moulton_factor, ratio
 from companion.errors import UserError
 
 if TYPE_CHECKING:
@@ -32,26 +31,26 @@ BAND_ADDS, CODES_ADD = 0.1, 0.25
 MIN_BAND_ROWS = 10
 
 
-def search(cohort: "CodedTable", training: np.ndarray) -> dict[str, Column]:
+def search(coded: "CodedTable", training: np.ndarray) -> dict[str, Column]:
     """The attributes that need other levels, coded for every row. Only `training` labels are read."""
-    numeric = [column for column in cohort.attributes.values() if column.numbers is not None]
+    numeric = [column for column in coded.attributes.values() if column.numbers is not None]
     # Half of an attribute's risk goes to its bands, and half to its values.
-    found = {c.name: _search(cohort, c, training, SEARCH_RISK / len(numeric) / 2) for c in numeric}
-    every = np.ones(len(cohort), dtype=bool)
+    found = {c.name: _search(coded, c, training, SEARCH_RISK / len(numeric) / 2) for c in numeric}
+    every = np.ones(len(coded), dtype=bool)
     return {
-        name: replace(column, recode=cohort.attributes[name].recode).keep(every)
+        name: replace(column, recode=coded.attributes[name].recode).keep(every)
         for name, column in found.items()
         if column is not None
     }
 
 
-def _search(cohort: "CodedTable", column: Column, training: np.ndarray, risk: float) -> Column | None:
+def _search(coded: "CodedTable", column: Column, training: np.ndarray, risk: float) -> Column | None:
     assert column.numbers is not None
     rows = training & ~np.isnan(column.numbers)
-    numbers, labels = column.numbers if rows.all() else column.numbers[rows], cohort.label.codes[rows]
+    numbers, labels = column.numbers if rows.all() else column.numbers[rows], coded.label.codes[rows]
     if len(numbers) < 2 * MIN_BAND_ROWS:
         return None
-    classes, distinct = len(cohort.label.levels), np.unique(numbers)
+    classes, distinct = len(coded.label.levels), np.unique(numbers)
 
     def counted(starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's step, and the table of steps by classes."""
@@ -69,7 +68,7 @@ def _search(cohort: "CodedTable", column: Column, training: np.ndarray, risk: fl
         worthwhile = deviance > BAND_ADDS * _deviance(_summed(table, bins))
         if not (worthwhile and chdtrc(classes - 1, deviance) < risk / tried):
             break
-        if not _confirmed(cohort, rows, bins[steps], inside, risk / tried):
+        if not _confirmed(coded, rows, bins[steps], inside, risk / tried):
             break
         cuts |= {starts[at] for at in (first, end) if 0 < at < len(starts) and bins[at - 1] == bins[at]}
 
@@ -79,29 +78,29 @@ def _search(cohort: "CodedTable", column: Column, training: np.ndarray, risk: fl
         of_bins, freedom = _deviance(_summed(table, bins)), (len(distinct) - len(set(bins))) * (classes - 1)
         within = np.arange(len(distinct)) - np.searchsorted(bins, bins)
         if _deviance(table) - of_bins - freedom > CODES_ADD * of_bins and _confirmed(
-            cohort, rows, bins[steps], within[steps], risk
+            coded, rows, bins[steps], within[steps], risk
         ):
             return _as_codes(column.name, column.numbers)
     if cuts == set(column.cuts):
         return None
     added = " and ".join(f"{cut:g}" for cut in sorted(cuts - set(column.cuts)))
     found = binned(column.name, column.numbers, cuts)
-    note = f"Quarters of {column.name} hid a change in {cohort.label.name}, so it was also cut at {added}."
+    note = f"Quarters of {column.name} hid a change in {coded.label.name}, so it was also cut at {added}."
     return replace(found, notes=(*found.notes, note))
 
 
 def _confirmed(
-    cohort: "CodedTable", rows: np.ndarray, bins: np.ndarray, parts: np.ndarray, risk: float
+    coded: "CodedTable", rows: np.ndarray, bins: np.ndarray, parts: np.ndarray, risk: float
 ) -> bool:
     """Whether the label of these rows differs between the parts of a bin, allowing for repeated patients."""
     columns = {
         name: Column(name, codes.astype(np.int16), ("",) * (int(codes.max()) + 1))
         for name, codes in (("bin", bins), ("part", parts))
     }
-    patients = None if cohort.patients is None else pd.factorize(cohort.patients[rows], sort=True)[0]
-    label = replace(cohort.label, name="label", codes=cohort.label.codes[rows])
+    patients = None if coded.patients is None else pd.factorize(coded.patients[rows], sort=True)[0]
+    label = replace(coded.label, name="label", codes=coded.label.codes[rows])
     within = replace(
-        cohort, rows=pd.DataFrame(index=range(len(bins))), label=label, attributes=columns, patients=patients
+        coded, rows=pd.DataFrame(index=range(len(bins))), label=label, attributes=columns, patients=patients
     )
     count, both = Counter(within), Candidate(("bin", "part"))
     if patients is not None:

@@ -43,7 +43,7 @@ class CodedTable:
         return len(self.rows)
 
     def codes_of(self, rows: pd.DataFrame, source: str) -> dict[str, np.ndarray]:
-        """Another table's label and attributes, merged and binned as this cohort's were."""
+        """Another table's label and attributes, merged and binned as this coded table's were."""
         merged = np.zeros(len(self.classes.levels), dtype=np.int64)
         merged[self.classes.codes] = self.label.codes
         codes = {name: column.find_all(rows[name], source) for name, column in self.attributes.items()}
@@ -101,13 +101,13 @@ def prepare(
 
     Without `split`, no level depends on the label, as an audit needs. With it, every row is kept, and
     numeric attributes are searched for tails and codes on the rows that the column `split` marks "train".
-    A caller that draws its own split calls `cohort.searched(training_rows)` instead, to the same effect.
+    A caller that draws its own split calls `coded.searched(training_rows)` instead, to the same effect.
     Do neither under a target table, which is written for the bins that its author knew.
 
     `training_only` leaves out all other rows before anything is checked, and searches nothing. They are
     marked by `split`, or else by any column that `find_split` finds among those read.
 
-    `cohort.label.find` and each attribute's `find` code another table's values under the same options.
+    `coded.label.find` and each attribute's `find` code another table's values under the same options.
     """
     label, attributes, bins = one_name(label, "label"), names(attributes), bins or {}
     patient = None if patient is None else one_name(patient, "patient")
@@ -167,7 +167,7 @@ def prepare(
                 f"{MIN_PATIENTS}. Give a site or device to --attributes instead."
             )
     merged = replace(classes, notes=()) if positive is None else merge_classes(classes, names(positive))
-    cohort = CodedTable(
+    coded = CodedTable(
         rows=rows if kept.all() else rows[kept],
         label=merged,
         attributes={column.name: column.keep(kept) for column in columns},
@@ -178,8 +178,8 @@ def prepare(
         notes=(*notes, *merged.notes),
     )
     if split is None or training_only:
-        return cohort
-    return cohort.searched(split_names(cohort.rows[split]) == "train")
+        return coded
+    return coded.searched(split_names(coded.rows[split]) == "train")
 
 
 def _check_options(label: str, attributes: list[str], bins: Mapping[str, Bins], missing: str) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from companion.advice.advise import wording
-from companion.advice.advise.counts import combinations_seen
-from companion.advice.audit.contrasts import METRICS, Panel
-from companion.advice.audit.gaps import EVERYONE
+from companion.advice.coding.counts import combinations_seen
+from companion.advice.text import EVERYONE
+from companion.advice.trial.contrasts import METRICS, Panel
 from companion.advice.trial.planning import Trial
 from companion.advice.trial.splitting import FEWEST, rarer_class
 from companion.analysis.metrics import best_threshold

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from companion.advice.advise.counts import Candidate
 from companion.advice.advise.ranking import Advice, rank
 from companion.advice.advise.targets import read_target
 from companion.advice.coding.columns import Column
+from companion.advice.coding.counts import Candidate
 from companion.advice.coding.spellings import MISSING_LEVEL
 from companion.advice.trial.raking import Matching, match
 from companion.advice.trial.splitting import FEWEST, Divided, divide, rarer_class, subset

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from companion.advice.advise.counts import combinations_seen, ratio
 from companion.advice.advise.targets import Target
 from companion.advice.coding.columns import joined
+from companion.advice.coding.counts import combinations_seen, ratio
 from companion.advice.coding.table import CodedTable
 from companion.errors import UserError
 

@@ -5,9 +5,8 @@ from textwrap import fill
 import pandas as pd
 
 from companion.advice import text
-from companion.advice.audit.gaps import EVERYONE
+from companion.advice.text import EVERYONE, METRIC_NAMES, with_interval
 from companion.advice.trial.findings import COLLECTED, TARGET, leader, overall, title
-from companion.advice.views import METRIC_NAMES, with_interval
 
 _POPULATIONS = {TARGET: "Weighted to the target", COLLECTED: "As collected"}
 

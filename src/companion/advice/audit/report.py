@@ -1,21 +1,9 @@
-"""Tidy results as small tables of text, shared by the terminal and the page."""
+"""An audit, laid out for a terminal or a page. Every metric and gap is in `--format csv` and `json`."""
 
-import numpy as np
 import pandas as pd
 
-from companion.advice.advise.wording import decimals
-from companion.advice.audit.gaps import EVERYONE
+from companion.advice.text import EVERYONE, METRIC_NAMES, as_list, as_table, whole_numbers, with_interval
 
-METRIC_NAMES = {
-    "auc": "AUC",
-    "true_positive_rate": "True positive rate",
-    "false_positive_rate": "False positive rate",
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "precision": "Precision",
-    "selection_rate": "Share flagged",
-    "prevalence": "Prevalence",
-}
 HEADLINE_METRICS = ("auc", "true_positive_rate", "false_positive_rate")
 NO_GAPS = "No gap in AUC, true positive rate or false positive rate has an interval that leaves out 0."
 ACCURACY_NAMES = {
@@ -23,47 +11,11 @@ ACCURACY_NAMES = {
     "cell_balanced_accuracy": "Cells weighted equally",
     "train_weighted_accuracy": "Cells weighted as in training",
 }
-
-
-def with_interval(estimates: pd.Series, lows: pd.Series, highs: pd.Series, places: int = 0) -> list[str]:
-    """Each estimate with its interval: to so many decimal `places`, or else to as many as it needs."""
-    return [
-        "undefined"
-        if np.isnan(estimate)
-        else "{0:z.{3}f} ({1:z.{3}f} to {2:z.{3}f})".format(
-            estimate, low, high, places or decimals(low, high)
-        )
-        for estimate, low, high in zip(estimates, lows, highs, strict=True)
-    ]
+CHARTED_GAPS = 2
 
 
 def _estimates(rows: pd.DataFrame) -> list[str]:
     return with_interval(rows["estimate"], rows["low"], rows["high"])
-
-
-def _counts(numbers: pd.Series) -> list[str]:
-    return [f"{number:,.0f}" for number in numbers]
-
-
-def ranking_view(groupings: pd.DataFrame) -> pd.DataFrame:
-    rows = groupings
-    places = decimals(*rows[["low", "high"]].iloc[0]) if len(rows) else 3
-    number = f"{{:.{places}f}}".format
-    view = pd.DataFrame(
-        {
-            "Grouping": rows["grouping"],
-            "Status": rows["status"],
-            "Removed by optimal weights": with_interval(rows["removed"], rows["low"], rows["high"], places),
-            "By equal weights": with_interval(
-                rows["equal_removed"], rows["equal_low"], rows["equal_high"], places
-            ),
-            "Noise floor": rows["noise_floor"].map(number),
-            "Left": rows["remaining"].map(number),
-            "Effective rows": _counts(rows["effective_rows"]),
-            "Smallest cell": _counts(rows["smallest_cell"]),
-        }
-    )
-    return view if np.isfinite(rows["remaining"]).all() else view.drop(columns="Left")
 
 
 def group_view(result: pd.DataFrame, metrics: tuple[str, ...] = HEADLINE_METRICS) -> pd.DataFrame:
@@ -71,7 +23,7 @@ def group_view(result: pd.DataFrame, metrics: tuple[str, ...] = HEADLINE_METRICS
     groups = result[result["metric"] == metrics[0]]
     columns = {METRIC_NAMES[metric]: _estimates(result[result["metric"] == metric]) for metric in metrics}
     view = pd.DataFrame(
-        {"Attribute": groups["attribute"], "Group": groups["group"], "Rows": _counts(groups["n"])}
+        {"Attribute": groups["attribute"], "Group": groups["group"], "Rows": whole_numbers(groups["n"])}
     )
     return view.assign(**columns)
 
@@ -113,4 +65,50 @@ def accuracy_view(result: pd.DataFrame) -> pd.DataFrame:
     kinds = rows["metric"].map(ACCURACY_NAMES).fillna("Rows weighted equally")
     return pd.DataFrame(
         {"Cells": rows["reporting_grouping"], "Accuracy": kinds, "Estimate": _estimates(rows)}
+    )
+
+
+def audit_text(result: pd.DataFrame) -> str:
+    gaps = clear_gaps(result)
+    return "\n\n".join(
+        [
+            as_table(group_view(result)),
+            "Gaps whose interval leaves out 0:" if len(gaps) else NO_GAPS,
+            *([as_table(gap_view(gaps))] if len(gaps) else []),
+            as_table(accuracy_view(result)),
+            as_list([*result.attrs["notes"], "--format csv gives every metric and gap."]),
+        ]
+    )
+
+
+def audit_page(result: pd.DataFrame, *, source: str) -> str:
+    """The page for the result of `audit`."""
+    from companion.advice.audit import charts
+    from companion.advice.pages import render
+
+    gaps = clear_gaps(result)
+    # Chart the gaps that stand furthest outside their own uncertainty, a few for each attribute.
+    clarity = gaps["estimate"].abs() / (gaps["high"] - gaps["low"])
+    ordered = gaps.loc[clarity.sort_values(ascending=False).index].drop_duplicates("gap")
+    clearest = ordered.groupby("attribute").head(CHARTED_GAPS)["gap"]
+    metrics = result[result["metric"].isin(HEADLINE_METRICS) & (result["attribute"] != EVERYONE)]
+    metrics = metrics.assign(metric=metrics["metric"].map(METRIC_NAMES))
+    return render(
+        "audit.html",
+        source=source,
+        notes=result.attrs["notes"],
+        rows=result["n"].iloc[0],
+        no_gaps=NO_GAPS,
+        gap_count=gaps["gap"].nunique(),
+        gap_charts=[
+            (comparison(rows.iloc[0]), rows["measure"].iloc[0], charts.balanced_gap(rows))
+            for rows in (gaps[gaps["gap"] == gap] for gap in clearest)
+        ],
+        gaps=gap_view(gaps),
+        group_charts=[
+            (name, charts.group_metrics(rows)) for name, rows in metrics.groupby("attribute", sort=False)
+        ],
+        groups=group_view(result),
+        more=group_view(result, tuple(m for m in METRIC_NAMES if m not in HEADLINE_METRICS)),
+        accuracies=accuracy_view(result),
     )

@@ -7,7 +7,7 @@ groups' shares in the target and in training. Q = T is optimal, and Q = 1 / grou
 import numpy as np
 from scipy.special import chdtri, chndtr, chndtrinc, ndtri, stdtrit
 
-from companion.advice.advise.counts import Counts, ratio
+from companion.advice.coding.counts import Counts, ratio
 
 Z = float(ndtri(0.975))
 TINY = 1e-12

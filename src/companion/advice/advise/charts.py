@@ -1,9 +1,9 @@
-"""Charts of the advice and the audit. The user's words reach them as data only, never as field names."""
+"""Charts of the advice. The user's words reach them as data only, never as field names."""
 
 import altair as alt
 import pandas as pd
 
-from companion.charts import PANEL, palette
+from companion.charts import palette
 from companion.charts.lines import STEP, intervals, keyed, one_a_line
 
 _STANDING = palette.Key(
@@ -18,7 +18,7 @@ _SIZES = palette.Key(
 )
 
 
-def gains(groupings: pd.DataFrame) -> alt.typing.ChartType:
+def removed(groupings: pd.DataFrame) -> alt.typing.ChartType:
     """The divergence that each grouping removes, beside its noise floor. Takes the result of `advise`."""
     table = groupings[["grouping", "status", "removed", "low", "high", "noise_floor"]]
     table = table.assign(status=table["status"].where(table["status"].isin(_STANDING), "not advised"))
@@ -40,24 +40,3 @@ def cell_sizes(cells: pd.DataFrame) -> alt.typing.ChartType:
         ),
         both.mark_point(size=80).encode(*keyed("kind", _SIZES, pd.Series(list(_SIZES))), x="rows:Q"),
     ).properties(width=380, height=alt.Step(STEP))
-
-
-def group_metrics(rows: pd.DataFrame) -> alt.FacetChart:
-    """A panel for each metric of one attribute's groups. Takes rows of the result of `audit`."""
-    lines = one_a_line(rows[["group", "metric", "estimate", "low", "high"]], "group")
-    panel = alt.layer(
-        intervals(lines, None, scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(tickCount=3)),
-        lines.mark_point().encode(x="estimate:Q"),
-    ).properties(width=PANEL, height=alt.Step(STEP))
-    return panel.facet(alt.Facet("metric:N", title=None, sort=list(rows["metric"].unique())), columns=3)
-
-
-def balanced_gap(rows: pd.DataFrame) -> alt.typing.ChartType:
-    """One gap as measured, and after balancing on each other attribute. `measure` names its metric."""
-    balanced = "balanced on " + rows["balanced_on"].astype("str") + ": " + rows["note"].astype("str")
-    lines = one_a_line(rows[["estimate", "low", "high"]].assign(step=balanced.fillna("as measured")), "step")
-    return alt.layer(
-        intervals(lines, f"{rows['measure'].iloc[0]}: difference", axis=alt.Axis(tickCount=4)),
-        lines.mark_point().encode(x="estimate:Q"),
-        alt.Chart(pd.DataFrame({"none": [0]})).mark_rule(strokeDash=palette.DASHED).encode(x="none:Q"),
-    ).properties(width=PANEL, height=alt.Step(STEP))

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from companion.advice.advise.counts import combinations_seen, ratio
 from companion.advice.audit.bootstrap import SMALL_STRATUM, placements
+from companion.advice.coding.counts import combinations_seen, ratio
 
 METRICS = ("auc", "balanced_accuracy")
 
