@@ -1,6 +1,9 @@
 """Metrics for many models at once: scores are [models, rows], and each result has one entry a model."""
 
 import numpy as np
+import pandas as pd
+
+from companion.theory.cells import CELLS, cell_of
 
 
 def _sorted_counts(
@@ -53,3 +56,10 @@ def best_threshold(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def accuracy(labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
     """The share of rows that are right. With no rows it is NaN, never 0."""
     return (predictions == labels).mean(axis=1) if len(labels) else np.full(len(predictions), np.nan)
+
+
+def cell_accuracy(rows: pd.DataFrame, predictions: np.ndarray) -> np.ndarray:
+    """The accuracy of one model's `predictions` in each of the eight cells of the test `rows`; NaN if empty."""
+    test = (rows["split"] == "test").to_numpy()
+    right = pd.Series(predictions[test] == rows["y"].to_numpy()[test])
+    return right.groupby(cell_of(rows[test])).mean().reindex(CELLS.index).to_numpy()

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from companion.analysis.inference import MARGIN
-from companion.datasets.catalogue import DATASETS
+from companion.datasets.catalogue import DATASETS, title
 from companion.methods import METHODS
 
 _TITLES = {name: entry.title for name, entry in (DATASETS | METHODS).items()}
@@ -21,15 +22,35 @@ def listed(items: Iterable[str], none: str = "none") -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def stated(table: pd.DataFrame, form: str = "+.3f") -> pd.Series:
-    """Each row's estimate as text, with its interval if it has one."""
+def decimals(low: float, high: float) -> int:
+    """Enough decimals for two digits of an interval's width, and to tell its ends from 0: from 3 to 6.
 
-    def text(estimate: float, low: float, high: float) -> str:
-        interval = "" if pd.isna(low) else f" ({low:{form}} to {high:{form}})"
-        return "–" if pd.isna(estimate) else f"{estimate:{form}}{interval}"
+    >>> decimals(0.51, 0.64), decimals(0.0004, 0.002), decimals(0, 0)
+    (3, 4, 3)
+    """
+    sizes = [size for size in (high - low, 10 * min(abs(low), abs(high))) if size > 1e-9]
+    return int(np.clip(1 - np.floor(np.log10(min(sizes, default=1))), 3, 6))
 
-    parts = table.reindex(columns=["estimate", "low", "high"])
-    return pd.Series([text(*row) for row in parts.to_numpy()], index=table.index, dtype=object)
+
+def interval(estimate: float, low: float, high: float, form: str | None = "+.3f") -> str:
+    """An `estimate` as text, with its interval from `low` to `high` if it has one. No estimate is a dash.
+
+    `form` is the format of each number. None gives as many `decimals` as the interval needs.
+
+    >>> interval(0.1, -0.02, 0.22), interval(0.001, 0.0004, 0.002, None), interval(0.5, np.nan, np.nan, ".0%")
+    ('+0.100 (-0.020 to +0.220)', '0.0010 (0.0004 to 0.0020)', '50%')
+    """
+    if pd.isna(estimate):
+        return "–"
+    form = form or f"z.{decimals(low, high)}f"
+    return f"{estimate:{form}}" + ("" if pd.isna(low) else f" ({low:{form}} to {high:{form}})")
+
+
+def stated(table: pd.DataFrame, form: str | None = "+.3f") -> pd.Series:
+    """The `interval` of each row of `table`, in the format `form`."""
+    rows = table.reindex(columns=["estimate", "low", "high"]).to_numpy()
+    texts = [interval(estimate, low, high, form) for estimate, low, high in rows]
+    return pd.Series(texts, index=table.index, dtype=object)
 
 
 def across(table: pd.DataFrame, form: str = "+.3f") -> str:
@@ -47,7 +68,7 @@ def where(table: pd.DataFrame, holds: pd.Series) -> str:
     found = holds.groupby(table["dataset"], sort=False).all()
     if len(found) > 1 and found.all():
         return "on every data set"
-    return "on " + listed(found.index[found].map(_TITLES), "no data set here")
+    return "on " + listed(map(title, found.index[found]), "no data set here")
 
 
 def judged(table: pd.DataFrame, above: str = "gain", below: str = "loss", *, margin: float = MARGIN) -> str:

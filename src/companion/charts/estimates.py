@@ -2,11 +2,15 @@
 
 Each chart takes a table with `estimate`, `low` and `high`, as `analysis.intervals.summarise` makes it.
 
-- `series` names the column that picks colour and shape: `method`, `source`, `group`, or any other
-  column if `looks` is given. None draws one series.
+- `title` is that of the estimates' axis.
+- `series` names the column that picks colour and shape. `method`, `source` and `group` have looks in the
+  palette, and `looks` gives others. None draws one series.
 - `panel` names the column that makes the panels, in the table's order. None draws one chart.
+- `shared` gives all panels one scale.
 - If a column `source` holds both "ours" and "paper (quoted)", the quoted marks are hollow.
 - `reference` draws a dashed line at a number, or at the value of the column that it names.
+
+The table's words reach a chart as data, never as the names of fields, so they can be a user's own.
 """
 
 from collections.abc import Sequence
@@ -32,7 +36,7 @@ def by_category(
     table: pd.DataFrame,
     category: str,
     *,
-    title: str,
+    title: str | None,
     series: str | None = "method",
     panel: str | None = "dataset",
     reference: float | str | None = None,
@@ -40,25 +44,35 @@ def by_category(
     looks: palette.Key | None = None,
     shared: bool = True,
     margin: float = 0,
+    limits: tuple[float, float] | None = None,
+    tick: str | None = None,
 ) -> alt.typing.ChartType:
-    """A row for each `category`, in `order` or the table's.
+    """A row for each value of the column `category`, in `order` or the table's.
 
-    `shared` gives all panels one scale, and `margin` shades that far on either side of zero.
+    `margin` shades that far on either side of zero, `limits` fixes the ends of the axis, and `tick` names a
+    column to mark on each row with a short upright line. The module describes the other arguments.
     """
-    rows = _tidy(table, series, panel, reference, category=category)
-    rows["lane"] = rows.groupby(["source", "series"]).ngroup()
-    names = [name for name in order or rows["category"].unique() if name in set(rows["category"])]
+    rows = _tidy(table, series, panel, reference, category=category, **({"tick": tick} if tick else {}))
+    present = rows["category"].drop_duplicates().tolist()
+    names = [name for name in order if name in present] if order else present
     rows = rows[rows["category"].isin(names)]
-    ruled = alt.Axis(ticks=False, domain=False, grid=True, tickBand="extent", labelLimit=170, labelPadding=6)
+    lanes = rows.groupby(["source", "series"]).ngroup()
+    rows = rows.assign(lane=lanes if (lanes.groupby(rows["category"]).nunique() > 1).any() else 0)
+    ruled = alt.Axis(ticks=False, domain=False, grid=True, tickBand="extent", labelLimit=480, labelPadding=6)
     where = {
-        "y": alt.Y("category:N", title=None, sort=names, scale=alt.Scale(padding=0), axis=ruled),
+        "y": alt.Y("category:N", title=None, scale=alt.Scale(domain=names, padding=0), axis=ruled),
         "yOffset": alt.YOffset("lane:O", scale=alt.Scale(type="point", padding=1.2)),
     }
     layers = _marks(rows, series, looks, where, axis="x", title=title)
+    if tick:
+        ticks = alt.Chart().mark_tick(color=palette.NEUTRAL, thickness=2, size=14, opacity=1)
+        layers.insert(0, ticks.encode(x=_numeric(alt.X, "tick", title), **where))
     if margin:
         band = alt.Chart().transform_aggregate(count="count()").mark_rect(color=palette.NEUTRAL, opacity=0.2)
         band = band.transform_calculate(low=str(-margin), high=str(margin))
         layers.insert(0, band.encode(x=_numeric(alt.X, "low", title), x2="high:Q"))
+    for layer in layers if limits else ():
+        layer.encoding["x"]["scale"] = alt.Scale(domain=limits)
     height = len(names) * (14 + 6 * rows["lane"].nunique())
     return _arranged(layers, rows, height=height, free=() if shared else ("x",))
 
@@ -137,24 +151,32 @@ def _tidy(
         ours = rows["source"] != QUOTED
         absent = ours.any() & ~ours.groupby(titles).transform("any")
         rows["panel"] = titles.mask(absent, titles + "\n(not run here)")
-    return rows.assign(**{name: table[column] for name, column in columns.items()}).round(5)
+    return rows.assign(**{name: table[column] for name, column in columns.items()}).round(6)
 
 
-def _numeric(channel: Any, field: str, title: str, form: str = "") -> Any:
+def _numeric(channel: Any, field: str, title: str | None, form: str = "") -> Any:
     axis = alt.Axis(tickCount=4, labelFlush=False, format=form or alt.Undefined)
     return channel(f"{field}:Q", title=title, axis=axis, scale=alt.Scale(zero=False, nice=False, padding=10))
+
+
+def _key(series: str, looks: palette.Key | None) -> palette.Key:
+    return looks or _LOOKS.get(series, palette.Key())
 
 
 def _colour(rows: pd.DataFrame, series: str | None, looks: palette.Key | None) -> dict[str, Any]:
     if not series:
         return {"color": alt.value(palette.OURS)}
-    return {
-        "color": alt.Color("series:N", title=None, scale=(looks or _LOOKS[series]).colours(rows["series"]))
-    }
+    return {"color": alt.Color("series:N", title=None, scale=_key(series, looks).colours(rows["series"]))}
 
 
 def _marks(
-    rows: pd.DataFrame, series: str | None, looks: palette.Key | None, where: dict, *, axis: str, title: str
+    rows: pd.DataFrame,
+    series: str | None,
+    looks: palette.Key | None,
+    where: dict,
+    *,
+    axis: str,
+    title: str | None,
 ) -> list[alt.Chart]:
     """The reference line, the intervals and the points, with the estimate on `axis`."""
     channel = alt.X if axis == "x" else alt.Y
@@ -167,7 +189,7 @@ def _marks(
     tips += [alt.Tooltip(f"{name}:Q", format=".3f") for name in ("estimate", "low", "high")]
     style: dict[str, Any] = {axis: "estimate:Q", "tooltip": tips}
     if series:
-        shapes = (looks or _LOOKS[series]).shapes(rows["series"])
+        shapes = _key(series, looks).shapes(rows["series"])
         style["shape"] = alt.Shape("series:N", title=None, scale=shapes)
     points = placed.encode(**style)
     if series != "source" and (rows["source"] == QUOTED).any():

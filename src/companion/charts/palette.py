@@ -10,6 +10,7 @@ Leave the colour of text marks unset: the page makes them dark or light.
 """
 
 from collections.abc import Iterable
+from itertools import cycle
 from typing import NamedTuple
 
 import altair as alt
@@ -31,6 +32,15 @@ HOLDS, FAILS = "#5fb878", "#d6334c"
 
 SOLID, DASHED, DOTTED = (1, 0), (6, 3), (2, 2)
 
+# Five colours and four shapes (a star, an X, an hourglass and a hexagon) make twenty different looks.
+_SPARE_COLOURS = ("#b637e6", "#c9b400", "#00b8d9", "#a0522d", "#ff4f9a")
+_SPARE_SHAPES = (
+    "M0,-1.3L.35,-.49L1.24,-.4L.57,.19L.76,1.05L0,.6L-.76,1.05L-.57,.19L-1.24,-.4L-.35,-.49Z",
+    "M-1,-.6L-.6,-1L0,-.4L.6,-1L1,-.6L.4,0L1,.6L.6,1L0,.4L-.6,1L-1,.6L-.4,0Z",
+    "M-1,-1L1,-1L-1,1L1,1Z",
+    "M-1.1,0L-.55,-.95L.55,-.95L1.1,0L.55,.95L-.55,.95Z",
+)
+
 
 class Look(NamedTuple):
     colour: str
@@ -40,6 +50,8 @@ class Look(NamedTuple):
 
 class Key(dict[str, Look]):
     """The look of each value of one variable. Pass the values present to keep the legend to them.
+
+    A value that has no look, such as a reader's own method, gets a colour and a shape that nothing else has.
 
     >>> METHOD.colours(["gdro", "erm"]).to_dict()
     {'domain': ['erm', 'gdro'], 'range': ['#8b9098', '#d55e00']}
@@ -59,17 +71,16 @@ class Key(dict[str, Look]):
 
     def _only(self, present: Iterable[str] | None) -> dict[str, Look]:
         wanted = set(self if present is None else present)
-        if strangers := wanted - set(self):
-            raise KeyError(f"The palette has no look for {sorted(strangers)}; it knows {list(self)}.")
-        return {value: look for value, look in self.items() if value in wanted}
+        spare = map(Look, cycle(_SPARE_COLOURS), cycle(_SPARE_SHAPES))
+        others = dict(zip(sorted(wanted - set(self)), spare, strict=False))
+        return {value: look for value, look in self.items() if value in wanted} | others
 
 
 ALIGNMENT = Key({"bias-aligned": Look(ALIGNED), "bias-conflicting": Look(CONFLICTING, "square", DASHED)})
 SOURCE = Key({"ours": Look(OURS), "paper (quoted)": Look(PAPER, "diamond", DASHED)})
 GROUP = Key({"Group 0": Look(GROUP_0), "Group 1": Look(GROUP_1, "square", DASHED)})
 METHOD = Key(
-    dict.fromkeys(METHODS, Look(NEUTRAL))  # for a method that has no look of its own yet
-    | {
+    {
         "erm": Look(NEUTRAL, "cross", DASHED),
         "resampling": Look(BALANCING),
         "reweighting": Look(BALANCING, "triangle-right", DASHED),
