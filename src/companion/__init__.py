@@ -4,7 +4,9 @@ Each command of the `companion` program is a function of the same name here.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
+
+__all__ = ["UserError", "advise", "audit", "build", "claims", "kl", "run", "sweep", "table_dataset", "verify"]
 
 # Imported on first use, so that no command pays for another's libraries.
 _HOMES = {
@@ -13,15 +15,31 @@ _HOMES = {
     "build": "companion.site.builder",
     "claims": "companion.papers.judging",
     "kl": "companion.theory.divergence",
-    "run": "companion.site.chapters",
+    "run": "companion.site.builder",
     "sweep": "companion.api",
-    "verify": "companion.studies.verification",
+    "table_dataset": "companion.advice.trial.reading",
     "UserError": "companion.errors",
+    "verify": "companion.studies.verification",
 }
-__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from companion.advice.advise.ranking import advise
+    from companion.advice.audit.auditing import audit
+    from companion.advice.trial.reading import table_dataset
+    from companion.api import sweep
+    from companion.errors import UserError
+    from companion.papers.judging import claims
+    from companion.site.builder import build
+    from companion.site.builder import run
+    from companion.studies.verification import verify
+    from companion.theory.divergence import kl
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'companion' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'companion' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+def __dir__() -> list[str]:
+    return [*__all__, *(name for name in globals() if name.startswith("__"))]

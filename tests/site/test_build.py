@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 import companion
 from companion.errors import UserError
 from companion.site import sources
-from companion.site.destination import MANIFEST, publish
+from companion.site.builder import MANIFEST, publish
 from companion.site.execution import BuildError
 
 

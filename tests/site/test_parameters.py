@@ -1,11 +1,16 @@
 import shlex
+import sys
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from companion.datasets.dataset import Dataset
 from companion.errors import UserError
 from companion.site import sources
-from companion.site.parameters import RULES, as_text, declaration, declared
+from companion.site.parameters import RANGES, Arguments, as_text, declaration, declared
 
 CELL = """
 seeds: int = 10  # seeds for each run, naïvely
@@ -99,7 +104,43 @@ def test_in_the_real_book_a_name_has_one_type_a_meaning_and_a_valid_default():
             assert parameter.meaning and "=" not in parameter.meaning, (chapter.name, name)
             assert parameter.checked(parameter.default) == parameter.default
             if "int" in parameter.kind or "float" in parameter.kind:
-                assert name in RULES, f"{name} has no range"
-            if name in RULES and (name, parameter.default) != ("seeds", 0):  # 0 is "as many as recorded"
-                RULES[name](parameter.default)
+                assert name in RANGES or name.endswith("aligned"), f"{name} has no range"
+            if parameter.default != 0:  # 0 is "as many as recorded"
+                assert replace(parameter, default=None).checked(parameter.default) == parameter.default
     assert kinds
+
+
+@pytest.fixture
+def own_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("own_groups.py").write_text("def conflicting(rows):\n    return rows['A'] != rows['y']\n")
+    Path("own_fault.py").write_text("int('x')\n")
+    yield
+    sys.modules.pop("own_groups", None)
+
+
+def test_a_readers_own_is_checked_and_left_as_typed(own_files):
+    check = PARAMETERS["groupings"].checked
+    assert check("ay,own_groups:conflicting") == ["AY", "own_groups:conflicting"]
+    for absent in ("own_groups:conflictin", "no_such_file:conflicting"):
+        with pytest.raises(UserError, match=r"^Parameter 'groupings': .*$"):
+            check(absent)
+    with pytest.raises(ValueError, match="invalid literal") as fault:
+        check("own_fault:anything")
+    assert fault.traceback[-1].path.name == "own_fault.py"
+
+
+def test_a_notebook_may_give_the_object_itself():
+    def conflicting(rows):
+        return rows["A"] != rows["y"]
+
+    data = Dataset.of_rows("clinic", pd.DataFrame({"y": [0, 1]}), identity="two rows")
+    given = {"groupings": ["ay", conflicting], "dataset": data}
+    values = {name: PARAMETERS[name].checked(value) for name, value in given.items()}
+    assert values == {"groupings": ["AY", conflicting], "dataset": data}
+    arguments = Arguments("chapter", PARAMETERS, values)
+    assert [value for _, value, _ in arguments.rows()] == ["AY, conflicting", "clinic"]
+    assert f"groupings=AY,{__name__}:conflicting" in arguments.command()
+    with pytest.raises(UserError, match="not a method"):
+        PARAMETERS["methods"].checked([conflicting])

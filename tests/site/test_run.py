@@ -87,6 +87,7 @@ def test_a_users_mistake_inside_a_cell_is_one_line(command):
         ("fault", {}, "Did you mean 'faults'"),
         ("faults", {"parameters": {"seedz": 2}}, "Did you mean 'seeds'"),
         ("faults", {"parameters": {"seeds": -1}}, "from 1 to 1,000"),
+        ("faults", {"parameters": {"fault": print}}, "module:Name"),
         ("faults", {"out": "out.pdf"}, "ends in .html or .ipynb"),
         ("faults", {"data": "absent"}, "no folder 'absent'"),
     ],
@@ -163,3 +164,19 @@ def test_a_dry_run_refuses_what_the_real_run_would(book):
     with_cells(book, 'runs = companion.sweep("mnist5k", size=9000)', "print(runs)")
     with pytest.raises(UserError, match="at most 3,333"):
         companion.run("faults", dry_run=True)
+
+
+def test_a_readers_file_is_found_in_the_kernel_and_its_fault_shows_its_traceback(book, command):
+    chapter = book / "book" / "faults.md"
+    chapter.write_text(chapter.read_text().replace("fault: str", 'method: str = "erm"  # any\nfault: str'))
+    with_cells(book, 'companion.sweep("mnist5k", methods=method, groupings="A", size=64, epochs=1, seeds=1)')
+    Path("mine.py").write_text(
+        "from companion.methods.erm import ERM\n\nclass Mine(ERM):\n"
+        "    def loss(self, *_):\n        return 1 / 0\n"
+    )
+    result = command("run", "faults", "-p", "method=mine:Mine", "--workers", "1", "--store", "runs")
+    assert result.returncode == 1 and "mine.py" in result.stderr and "ZeroDivisionError" in result.stderr
+
+    Path("mine.py").write_text("import no_such_library\n")
+    result = command("run", "faults", "-p", "method=mine:Mine")
+    assert result.returncode == 1 and "mine.py" in result.stderr

@@ -2,14 +2,14 @@
 
 import gc
 import sys
+import traceback
 
 import typer
 
 from companion.cli.advice import advise, audit
-from companion.cli.book import build, run
+from companion.cli.book import build, kl, run
 from companion.cli.claims import claims
 from companion.cli.studies import record, sweep, verify
-from companion.cli.theory import kl
 from companion.errors import UserError
 
 app = typer.Typer(
@@ -39,7 +39,8 @@ def main() -> None:
         sys.exit(2)
     except ModuleNotFoundError as absent:
         library = (absent.name or "companion").partition(".")[0]
-        if library == "companion":
+        modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(absent.__traceback__))
+        if library == "companion" or "companion.plugins" in modules:  # there, a reader's file lacks it
             raise
         fix = "Install companion with all its dependencies, by `pip install .` in its checkout."
         print(f"Error: This command needs {library}, which is not installed. {fix}", file=sys.stderr)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from companion.cli.destinations import check_destination, write
 from companion.cli.options import (
     HTML,
     AllRows,
@@ -25,7 +24,16 @@ from companion.cli.options import (
     parse_split,
     parse_unknown,
 )
-from companion.cli.output import Format, FormatOption, emit, inert, print_table, to_csv
+from companion.cli.output import (
+    Format,
+    FormatOption,
+    check_destination,
+    emit,
+    inert,
+    print_table,
+    to_csv,
+    write,
+)
 from companion.console import notice
 from companion.errors import UserError
 

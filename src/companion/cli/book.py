@@ -1,15 +1,18 @@
-"""`companion build` and `companion run`."""
+"""`companion build`, `run` and `kl`: the book, a chapter of it, and its table of divergences."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from companion.cli.options import Data, Retrain, Store, assigned
 from companion.cli.output import Format, FormatOption, emit, print_table
 from companion.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Parameters = Annotated[
     list[str] | None,
@@ -68,15 +71,38 @@ def run(
         return
     if chapter is None:
         raise UserError("No chapter is named. `companion run --help` lists them.")
-    from companion.site import chapters
+    from companion.site import builder
 
     where: dict[str, Any] = {"data": data, "store": store, "scheduler": scheduler, "workers": workers}
     with _reporting_faults():
         given = assigned("-p", parameter)
-        _print(chapters.run(chapter, given, out=out, retrain=retrain, dry_run=dry_run, **where), style)
+        _print(builder.run(chapter, given, out=out, retrain=retrain, dry_run=dry_run, **where), style)
 
 
-def _print(result: Any, style: Format) -> None:
+def kl(
+    aligned: Annotated[
+        tuple[float, float], typer.Option(help="How often A equals Y, where S is 0 and where S is 1.")
+    ] = (0.95, 0.8),
+    direction: Annotated[
+        str,
+        typer.Option(
+            metavar="[reported|written]",
+            help="KL(test || reweighted), as in the paper's numbers, or the reverse, as in its text.",
+        ),
+    ] = "reported",
+    style: FormatOption = Format.table,
+) -> None:
+    """Show how far from the unbiased test set each grouping leaves training.
+
+    This is Table 3 of "Subgroups Matter", in nats: resampling weights the groups equally, and gdro has the
+    best weights. A rate of 0 or 1 empties a cell, and the divergence is then infinite (null in JSON).
+    """
+    from companion.theory import divergence
+
+    print_table(divergence.kl(aligned=aligned, direction=direction), style)
+
+
+def _print(result: "Path | pd.DataFrame", style: Format) -> None:
     """The path that was written, or a dry run's table."""
     if isinstance(result, Path):
         emit(str(result))

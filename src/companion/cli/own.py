@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from companion.cli.destinations import check_destination, write
 from companion.cli.options import HTML, listed, parse_bins, parse_split, parse_unknown
-from companion.cli.output import Format, emit, print_table
+from companion.cli.output import Format, check_destination, emit, print_table, write
 from companion.console import notice
 from companion.errors import UserError
 

@@ -24,7 +24,8 @@ from nbformat import NotebookNode
 
 from companion.console import notice
 from companion.errors import UserError
-from companion.site.parameters import declaration
+from companion.plugins import several
+from companion.site.parameters import declaration, is_object
 from companion.site.sources import Chapter, tags
 
 if TYPE_CHECKING:
@@ -90,10 +91,14 @@ def execute(
     strict: bool = False,
 ) -> dict[str, NotebookNode]:
     """Check every chapter's parameters, then execute them all. The first failure stops the rest."""
+    for name in (name for name, value in given.items() if any(map(is_object, several(value)))):
+        raise UserError(
+            f"Parameter {name!r}: a chapter runs in its own process. Name yours as 'module:Name'."
+        )
     settings = {chapter.name: chapter.settings(given) for chapter in chapters}
-    several = len(chapters) > 1
+    side_by_side = len(chapters) > 1
     # Kernels side by side share the cores, and would draw over each other's progress bars.
-    sharing = {"OPENBLAS_NUM_THREADS": "1", "TTY_COMPATIBLE": "0"} if several else {}
+    sharing = {"OPENBLAS_NUM_THREADS": "1", "TTY_COMPATIBLE": "0"} if side_by_side else {}
     executed = {}
     with TemporaryDirectory() as scratch, ThreadPoolExecutor(cpu_count()) as pool:
         turns = {"COMPANION_TRAINING_LOCK": str(Path(scratch, "training.lock"))}
@@ -106,7 +111,7 @@ def execute(
                 name = jobs[job].name
                 executed[name] = job.result()
                 _pass_on_warnings(name, executed[name], strict)
-                if several:
+                if side_by_side:
                     notice(f"Executed {name} ({len(executed)} of {len(chapters)})")
         finally:
             kernels.stop()
@@ -178,9 +183,8 @@ class _Kernels:
             if failure.traceback == UserError(failure.evalue)._render_traceback_():
                 raise UserError(failure.evalue) from None
             trace = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(failure.traceback))
-            raise BuildError(
-                f"Chapter {chapter.name!r} failed: {failure.ename}: {failure.evalue}\n{trace}"
-            ) from None
+            gist = failure.evalue.partition("\n")[0]  # the trace ends with all of it
+            raise BuildError(f"Chapter {chapter.name!r} failed: {failure.ename}: {gist}\n{trace}") from None
         except DeadKernelError:
             raise BuildError(
                 f"The kernel of chapter {chapter.name!r} died; memory may have run out."

@@ -4,103 +4,50 @@ import ast
 import math
 import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from importlib import import_module
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 
 import yaml
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from companion.errors import UserError, unknown
+from companion.plugins import several
 
-#: Takes a value of the right type, and returns it in its usual spelling or raises `UserError`.
-Rule = Callable[[Any], Any]
-
-
-def between(low: float, high: float) -> Rule:
-    def rule(value: float) -> float:
-        if not low <= value <= high:
-            raise UserError(f"{value} is out of range. Give a number from {low:,} to {high:,}.")
-        return value
-
-    return rule
-
-
-def one_of(*options: str) -> Rule:
-    def rule(value: str) -> str:
-        for option in options:
-            if option.casefold() == value.casefold():
-                return option
-        raise unknown("value", value, options)
-
-    return rule
-
-
-def each(rule: Rule) -> Rule:
-    """The rule for a list of things to try, in which a repeat counts once."""
-    return lambda values: list(dict.fromkeys(map(rule, values)))
-
-
-def known_to(module: str, lookup: str) -> Rule:
-    """The rule for a name that `module.lookup` knows. The module is imported only if it is needed."""
-
-    def rule(name: str) -> str:
-        return getattr(getattr(import_module(module), lookup)(name), "name", name)
-
-    return rule
-
-
-def _rates(aligned: list[float]) -> list[float]:
-    from companion.theory.cells import check_rates
-
-    if {0, 1} & set(check_rates(aligned)):
-        raise UserError("A rate of 0 or 1 leaves cells empty, and no weights refill those. Try 0.99 or 0.01.")
-    return aligned
-
-
-_dataset = known_to("companion.datasets.catalogue", "dataset")
-_method = known_to("companion.methods", "method")
-_grouping = known_to("companion.theory.groupings", "grouping")
-
-#: The range of each parameter, by name: a name means the same in every chapter.
-RULES: dict[str, Rule] = {
-    "dataset": lambda name: "all" if name.casefold() == "all" else _dataset(name),
-    "datasets": each(_dataset),
-    "method": _method,
-    "methods": each(_method),
-    "grouping": _grouping,
-    "groupings": each(_grouping),
-    "seed": between(0, 2**31 - 1),
-    "seeds": between(1, 1000),
-    "epochs": between(0, 10_000),  # 0 is the data set's default, as for size
-    "size": between(0, 10_000_000),
-    "aligned": _rates,
-    "weaker_aligned": _rates,
-    "larger_size": between(0, 10_000_000),
-    "margin": between(0.0001, 1),
-    "sampled_partitions": between(10, 4140),
-    "noise": between(0, 1),
-    "noise_levels": each(between(0, 1)),
-    "mode": one_of("auto", "finetune", "frozen"),
-    "direction": one_of("reported", "written"),
-    "mechanism": one_of("presentation", "prevalence", "annotation"),
-    "unfair_strength": between(0.01, 1),
-    "simulated_rows": between(100, 10**9),
-    "missed": between(0, 1),
-    "confidence": between(0.6, 0.9999),
-    "attribute": str.casefold,  # checked against the data set when the runs are planned
-    "dials": each(between(0.5, 0.9999)),
-    "strength": between(0.01, 1),
+# A name means the same in every chapter. For a list, these hold of each item.
+RANGES: dict[str, tuple[float, float]] = {
+    "seed": (0, 2**31 - 1),
+    "seeds": (1, 1000),
+    "epochs": (0, 10_000),  # 0 is the data set's default, as for size
+    "size": (0, 10_000_000),
+    "larger_size": (0, 10_000_000),
+    "margin": (0.0001, 1),
+    "sampled_partitions": (10, 4140),
+    "noise": (0, 1),
+    "noise_levels": (0, 1),
+    "unfair_strength": (0.01, 1),
+    "simulated_rows": (100, 10**9),
+    "missed": (0, 1),
+    "confidence": (0.6, 0.9999),
+    "dials": (0.5, 0.9999),
+    "strength": (0.01, 1),
 }
-
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_FROM_TEXT: dict[str, Callable[[str], Any]] = {
-    "int": int,
-    "float": float,
-    "str": str,
-    "bool": lambda text: _TRUTH[text.strip().casefold()],
+_CHOICES = {
+    "mode": ("auto", "finetune", "frozen"),
+    "direction": ("reported", "written"),
+    "mechanism": ("presentation", "prevalence", "annotation"),
 }
-_IN_WORDS = {"int": "a whole number", "float": "a number", "str": "text", "bool": "true or false"}
+_RATES = ("aligned", "weaker_aligned")
+#: These take the library's names, `module:Name`, and in a notebook the object itself.
+_OPEN = ("dataset", "datasets", "method", "methods", "grouping", "groupings")
+
+_TYPES: dict[str, tuple[Any, str]] = {
+    "int": (int, "a whole number"),
+    "float": (FiniteFloat, "a number"),
+    "str": (str, "text"),
+    "bool": (bool, "true or false"),
+}
 
 
 @dataclass(frozen=True)
@@ -120,23 +67,84 @@ class Parameter:
         """
         try:
             value = self._typed(given.tolist() if hasattr(given, "tolist") else given)
-            return value if value == self.default else RULES.get(self.name, lambda same: same)(value)
+            return value if value == self.default else _allowed(self.name, value)
         except UserError as mistake:
             raise UserError(f"Parameter {self.name!r}: {mistake}") from None
 
     def _typed(self, given: Any) -> Any:
         element = self.kind.removeprefix("list[").removesuffix("]")
-        try:
+        kind, wanted = _TYPES[element]
+
+        def typed(item: Any) -> Any:
+            if self.name in _OPEN and is_object(item):
+                return item
+            # Going by its text, True is no number, and 7 is a fine name for a column.
+            if not isinstance(item, list | tuple | dict | None):
+                item = str(item) if kind is str else str(item).strip()
+            return TypeAdapter(kind).validate_python(item)
+
+        with suppress(ValidationError, yaml.YAMLError):
             if element == self.kind:
-                return _scalar(element, given)
-            values = [_scalar(element, item) for item in _items(given)]
-            if self.default and not values:
-                raise ValueError("The list is empty.")
-            return values
-        except (ValueError, KeyError, yaml.YAMLError):
-            wanted = _IN_WORDS[element] if element == self.kind else f"a list, each item {_IN_WORDS[element]}"
-            example = f", as in {self.name}={as_text(self.default)}" if as_text(self.default) else ""
-            raise UserError(f"{given!r} will not do. Give {wanted}{example}.") from None
+                return typed(given)
+            if (values := list(map(typed, _items(given)))) or not self.default:
+                return values
+        wanted = wanted if element == self.kind else f"a list, each item {wanted}"
+        example = f", as in {self.name}={as_text(self.default)}" if as_text(self.default) else ""
+        raise UserError(f"{given!r} will not do. Give {wanted}{example}.")
+
+
+def _items(given: Any) -> Iterable[Any]:
+    if not isinstance(given, str):
+        return given if isinstance(given, list | tuple | range) else [given]
+    if given.strip().startswith("["):
+        return yaml.load(given, yaml.BaseLoader)  # this loader leaves every item as text
+    return [item.strip() for item in given.split(",") if item.strip()]
+
+
+def _allowed(name: str, value: Any) -> Any:
+    """A value of the right type, in its usual spelling. In a list of things to try, a repeat counts once."""
+    if name in _RATES:
+        from companion.theory.cells import check_rates
+
+        if {0, 1} & set(check_rates(value)):
+            raise UserError(
+                "A rate of 0 or 1 leaves cells empty, and no weights refill those. Try 0.99 or 0.01."
+            )
+    elif isinstance(value, list):
+        if name in (*RANGES, *_OPEN):
+            return list(dict.fromkeys(_allowed(name, item) for item in value))
+    elif name in RANGES:
+        low, high = RANGES[name]
+        if not low <= value <= high:
+            raise UserError(f"{value} is out of range. Give a number from {low:,} to {high:,}.")
+    elif name in _CHOICES:
+        if value.casefold() not in _CHOICES[name]:
+            raise unknown("value", value, _CHOICES[name])
+        return value.casefold()
+    elif name == "attribute" or (name == "dataset" and str(value).casefold() == "all"):
+        return value.casefold()  # an attribute is checked against the data set when the runs are planned
+    elif name in _OPEN:
+        usual = _looked_up(name, value).name
+        return value if is_object(value) or ":" in value else usual  # a reader's own has no name to go by
+    return value
+
+
+def _looked_up(name: str, value: Any) -> Any:
+    from companion.datasets.catalogue import dataset
+    from companion.methods import method
+    from companion.theory.groupings import grouping
+
+    lookups: dict[str, Any] = {"dataset": dataset, "method": method, "grouping": grouping}
+    return lookups[name.removesuffix("s")](value)
+
+
+def is_object(value: Any) -> bool:
+    """Whether a value is a class, a function, a grouping or a data set, which no text can stand for."""
+    return callable(value) or is_dataclass(value)
+
+
+def _name(value: Any) -> str:
+    return str(getattr(value, "__name__", None) or getattr(value, "name", value))
 
 
 @dataclass(frozen=True)
@@ -153,8 +161,12 @@ class Arguments:
     def rows(self) -> list[tuple[str, str, str]]:
         """Each parameter's name, value and meaning, to read."""
         return [
-            (name, ", ".join(map(str, value)) if isinstance(value, list) else as_text(value), about.meaning)
-            for (name, value), about in zip(self.values.items(), self.parameters.values(), strict=True)
+            (
+                name,
+                ", ".join(_name(item) if is_object(item) else as_text(item) for item in several(value)),
+                self.parameters[name].meaning,
+            )
+            for name, value in self.values.items()
         ]
 
     def command(self, values: Mapping[str, Any] | None = None) -> str:
@@ -165,31 +177,18 @@ class Arguments:
         return shlex.join([*words, "-o", f"{self.chapter}.html"])
 
 
-def _scalar(kind: str, given: Any) -> Any:
-    if isinstance(given, list | tuple | dict | None):
-        raise ValueError("Not a single value.")
-    value = _FROM_TEXT[kind](str(given))
-    if kind == "float" and not math.isfinite(value):
-        raise ValueError("Not a finite number.")
-    return value
-
-
-def _items(given: Any) -> Iterable[Any]:
-    if not isinstance(given, str):
-        return given if isinstance(given, list | tuple | range) else [given]
-    if given.strip().startswith("["):
-        return yaml.load(given, yaml.BaseLoader)  # this loader leaves every item as text
-    return [item.strip() for item in given.split(",") if item.strip()]
-
-
 def as_text(value: Any) -> str:
     """A value as it is typed after `-p NAME=`.
 
     >>> as_text([0.95, 0.8]), as_text(True), as_text(["age, years", "sex"])
     ('0.95,0.8', 'true', "['age, years', sex]")
     """
+    if is_object(value):  # the reader must save it in a file, unless it came from one
+        home = value.__module__ if hasattr(value, "__name__") else "__main__"
+        return f"{'your_file' if home == '__main__' else home}:{_name(value)}"
     if not isinstance(value, list):
         return str(value).lower() if isinstance(value, bool) else str(value)
+    value = [as_text(item) if is_object(item) else item for item in value]
     if any(re.search(r"[,\[]|^\s|\s$|^$", str(item)) for item in value):
         return yaml.safe_dump(value, default_flow_style=True, allow_unicode=True, width=math.inf).strip()
     return ",".join(map(str, value))

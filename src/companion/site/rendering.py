@@ -1,29 +1,48 @@
-"""From executed notebooks to HTML: stage the sources in a scratch folder, and run Jupyter Book there."""
+"""From executed notebooks to HTML, by Jupyter Book in a scratch folder: the site, or one page in one file."""
 
 import io
 import json
+import mimetypes
 import re
 import shutil
-from base64 import b64decode
+from base64 import b64decode, b64encode
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stderr
 from copy import deepcopy
 from hashlib import sha256
 from html import escape
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import nbformat
 import yaml
+from bs4 import BeautifulSoup
 from nbformat import NotebookNode
+from nbformat.v4 import new_markdown_cell
 
 from companion.site import sources
 from companion.site.execution import BuildError
 from companion.site.page import CHART_MIME
+from companion.site.prose import name_pages, portable, prose_cells
 
-SOLUTION = {"code_prompt_show": "Solution", "code_prompt_hide": "Hide the solution"}
+_SOLUTION = {"code_prompt_show": "Solution", "code_prompt_hide": "Hide the solution"}
+_DOWNLOAD = (
+    '<p class="notebook-download"><a href="../_sources/book/{name}.ipynb" download>'
+    "Download this chapter as a notebook</a> to run in JupyterLab.</p>"
+)
+_REFERENCES = "## References\n\n```{bibliography}\n```"
+_NEEDED_SCRIPTS = re.compile(r"_static/(vega-bundle|charts|tex-svg-full)\.js")
+_PAGE = """<!DOCTYPE html>
+<html lang="en" data-theme="light"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1"><title>{title}</title>
+<script>
+if (matchMedia("(prefers-color-scheme: dark)").matches) document.documentElement.dataset.theme = "dark";
+</script>{styles}</head><body><main class="bd-content standalone">{article}</main>{scripts}</body></html>
+"""
 
 
-def stage(folder: Path, contents: dict[str, Any]) -> None:
+def _stage(folder: Path, contents: dict[str, Any]) -> None:
     """Lay out everything but the pages."""
     skipped = shutil.ignore_patterns("*.md", "*.ipynb", "recorded", ".*")
     shutil.copytree(sources.root() / "book", folder / "book", ignore=skipped, copy_function=shutil.copyfile)
@@ -32,7 +51,7 @@ def stage(folder: Path, contents: dict[str, Any]) -> None:
     (folder / "_toc.yml").write_text(yaml.safe_dump(contents), encoding="utf-8")
 
 
-def stage_chapter(folder: Path, chapter: sources.Chapter, filled: NotebookNode) -> None:
+def _stage_chapter(folder: Path, chapter: sources.Chapter, filled: NotebookNode) -> None:
     """Write a filled-in notebook as the page's source, with its charts as HTML."""
     notebook = deepcopy(filled)
     tabulated = any("parameter-table" in sources.tags(cell) for cell in notebook.cells)
@@ -40,7 +59,7 @@ def stage_chapter(folder: Path, chapter: sources.Chapter, filled: NotebookNode) 
         if "parameters" in sources.tags(cell) and tabulated:
             cell.metadata.tags = ["remove-cell"]
         if "solution" in sources.tags(cell):
-            cell.metadata.mystnb = SOLUTION
+            cell.metadata.mystnb = _SOLUTION
         for output in cell.get("outputs", []):
             if CHART_MIME in output.get("data", {}):
                 output.data = {"text/html": _chart(output.data, folder / "pictures" / "_charts")}
@@ -61,7 +80,7 @@ def _chart(bundle: dict[str, Any], pictures: Path) -> str:
     )
 
 
-def render(folder: Path, *, alone: bool = False) -> Path:
+def _render(folder: Path, *, alone: bool = False) -> Path:
     """Build a staged book and return its HTML folder. Any warning is an error.
 
     A page built `alone` may refer to pages that are not there.
@@ -93,3 +112,89 @@ def render(folder: Path, *, alone: bool = False) -> Path:
         report = re.sub(r"\x1b\[[\d;]*m", "", warnings.getvalue()).replace(str(folder), "").strip()
         raise BuildError(f"The pages did not build:\n{report}")
     return folder / "_build" / "html"
+
+
+def write_site(folder: Path, chapters: Sequence[sources.Chapter], filled: Mapping[str, NotebookNode]) -> Path:
+    """Make every page in a scratch folder, from the filled-in notebooks, and return the folder of HTML."""
+    texts = sources.pages()
+    _stage(folder, sources.contents())
+    for chapter in chapters:
+        _stage_chapter(folder, chapter, _as_page(chapter.name, filled))
+    for name in set(sources.listed_pages()) - set(filled):
+        (folder / "book" / f"{name}.md").write_text(_relinked(texts[name], filled), encoding="utf-8")
+    site = _render(folder)
+    for name, notebook in filled.items():
+        nbformat.write(portable(notebook), site / "_sources" / "book" / f"{name}.ipynb")
+    return site
+
+
+def _as_page(name: str, filled: Mapping[str, NotebookNode]) -> NotebookNode:
+    notebook = deepcopy(filled[name])
+    for cell in prose_cells(notebook):
+        cell.source = _relinked(cell.source, filled)
+    notebook.cells.append(new_markdown_cell(_DOWNLOAD.format(name=name)))
+    return notebook
+
+
+def _relinked(text: str, chapters: Mapping[str, NotebookNode]) -> str:
+    """Point links at the executed notebooks, which stand in for the chapters' `.md` files."""
+    link = r"(\]\((?:\./)?(\w+))\.md(?=[)#])"
+    return re.sub(link, lambda found: f"{found[1]}.ipynb" if found[2] in chapters else found[0], text)
+
+
+def standalone(chapter: sources.Chapter, filled: NotebookNode) -> str:
+    """The HTML of a filled-in notebook. It lists the works that it cites, and names other pages."""
+    notebook, titles = deepcopy(filled), sources.titles()
+    for cell in prose_cells(notebook):
+        cell.source = name_pages(cell.source, titles)
+    if any("{cite" in cell.source for cell in prose_cells(notebook)):
+        notebook.cells.append(new_markdown_cell(_REFERENCES))
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch).resolve()
+        _stage(folder, {"format": "jb-book", "root": f"book/{chapter.name}"})
+        _stage_chapter(folder, chapter, notebook)
+        page = _render(folder, alone=True) / "book" / f"{chapter.name}.html"
+        return _self_contained(page, titles[chapter.name])
+
+
+def _self_contained(page: Path, title: str) -> str:
+    soup = BeautifulSoup(page.read_text(encoding="utf-8"), "html.parser")
+    article = soup.select("article.bd-article")[0]
+    anchors = {f"#{element['id']}" for element in article.select("[id]")}
+    for link in article.select("a[href]"):
+        if link["href"] not in anchors and not re.match(r"https?:|mailto:", str(link["href"])):
+            link.unwrap()
+    for image in article.select("img:not([src^='data:'])"):
+        image["src"] = _data_url(_linked(page, image["src"]))
+    sheets = (_linked(page, link["href"]) for link in soup.select("head link[rel=stylesheet]"))
+    styles = [f"<style>{_style(sheet)}</style>" for sheet in sheets]
+    scripts = [str(script) for script in soup.select("head script") if "window.MathJax" in script.text]
+    for script in soup.select("head script[src]"):
+        if _NEEDED_SCRIPTS.search(str(script["src"])):
+            code = _linked(page, script["src"]).read_text(encoding="utf-8")
+            scripts.append("<script>" + re.sub(r"<(?=/script|!--)", r"\\x3c", code) + "</script>")
+    return _PAGE.format(
+        title=escape(title), styles="".join(styles), article=article, scripts="".join(scripts)
+    )
+
+
+def _linked(origin: Path, address: object) -> Path:
+    return origin.parent / re.split("[?#]", str(address))[0]
+
+
+def _data_url(file: Path) -> str:
+    kind = mimetypes.guess_type(file.name)[0] or "application/octet-stream"
+    return f"data:{kind};base64,{b64encode(file.read_bytes()).decode()}"
+
+
+def _style(sheet: Path) -> str:
+    def embedded(url: re.Match[str]) -> str:
+        # Of the theme's fonts, only the solid icons appear inside an article.
+        file = _linked(sheet, url[1])
+        return f"url({_data_url(file)})" if file.name == "fa-solid-900.woff2" else "url(data:,)"
+
+    css = re.sub(
+        r"""url\(["']?(?!data:|#|%23)([^"')]+)["']?\)""", embedded, sheet.read_text(encoding="utf-8")
+    )
+    css = re.sub(r'@import "([^"]+)";', lambda imported: _style(_linked(sheet, imported[1])), css)
+    return re.sub(r"/\*# sourceMappingURL.*", "", css)
