@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtri, stdtr
+from scipy.special import stdtr
 
 from companion.analysis.intervals import summarise
 
@@ -57,19 +57,22 @@ def correlation(x: ArrayLike, y: ArrayLike, *, level: float = 0.95) -> Correlati
     >>> [round(value, 3) for value in correlation([1, 2, 3, 4, 5], [2, 1, 4, 3, 5])]
     [0.8, -0.28, 0.986, 0.104, 5]
     """
+    from scipy.stats import pearsonr  # slow to import, and `advise` has no use for it
+
     pairs = np.array([x, y], dtype=float)
     pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
     n = pairs.shape[1]
     if n < 4 or np.ptp(pairs, axis=1).min() < 1e-9:
         return Correlation(np.nan, np.nan, np.nan, np.nan, n)
-    r = np.corrcoef(pairs)[0, 1]
-    with np.errstate(divide="ignore"):
-        low, high = np.tanh(np.arctanh(r) + np.array([-1, 1]) * ndtri((1 + level) / 2) / np.sqrt(n - 3))
-        p = 2 * stdtr(n - 2, -abs(r) * np.sqrt((n - 2) / (1 - r**2)))
-    return Correlation(float(r), float(low), float(high), float(p), n)
+    found = pearsonr(*pairs)
+    low, high = found.confidence_interval(level)
+    return Correlation(float(found.statistic), float(low), float(high), float(found.pvalue), n)
 
 
-def correlations(table: pd.DataFrame, x: str, y: str, *, by: Sequence[str]) -> pd.DataFrame:
-    """The `correlation` of two columns in each group of `by`."""
-    rows = [(*key, *correlation(part[x], part[y])) for key, part in table.groupby(list(by), sort=False)]
+def correlations(
+    table: pd.DataFrame, x: str, y: str, *, by: Sequence[str], level: float = 0.95
+) -> pd.DataFrame:
+    """The `correlation` of the columns `x` and `y` in each group of `by`, at the confidence `level`."""
+    parts = table.groupby(list(by), sort=False)
+    rows = [(*key, *correlation(part[x], part[y], level=level)) for key, part in parts]
     return pd.DataFrame(rows, columns=[*by, *Correlation._fields])

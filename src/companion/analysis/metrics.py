@@ -59,7 +59,7 @@ def accuracy(labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
 
 
 def cell_accuracy(rows: pd.DataFrame, predictions: np.ndarray) -> np.ndarray:
-    """The accuracy of one model's `predictions` in each of the eight cells of the test `rows`; NaN if empty."""
+    """The accuracy of one model's `predictions` in each cell of the test `rows`, or NaN if it is empty."""
     test = (rows["split"] == "test").to_numpy()
     right = pd.Series(predictions[test] == rows["y"].to_numpy()[test])
     return right.groupby(cell_of(rows[test])).mean().reindex(CELLS.index).to_numpy()

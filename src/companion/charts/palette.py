@@ -1,7 +1,7 @@
 """The book's colours. Each has one meaning, and reads on a light and on a dark page.
 
 Colours that share a scale stay apart under colour blindness. Where hues run out, related things share
-one and differ in shape and dash, so encode methods, sources and verdicts by shape as well::
+one and differ in shape and dash, so encode methods and sources by shape as well::
 
     alt.Color("method:N", scale=palette.METHOD.colours(present))
     alt.Shape("method:N", scale=palette.METHOD.shapes(present))
@@ -23,11 +23,11 @@ NEUTRAL = "#8b9098"
 ALIGNED, CONFLICTING = "#e69f00", "#56b4e9"
 #: What this book computed (the default mark colour), and what it quotes from a paper.
 OURS, PAPER = "#1f9bb0", "#b07d48"
-#: The two groups of the second paper; Group 1 is the one that the bias affects.
+#: The two groups of an attribute; Group 1 is the one that the bias affects.
 GROUP_0, GROUP_1 = "#8f6fe0", "#a8a024"
 #: Methods that balance groups by fixed weights, learn the weights, split the head, or hide the group.
 BALANCING, ROBUST, SPLIT_HEAD, INVARIANT = "#009e73", "#d55e00", "#3577d4", "#cc79a7"
-#: A claim that holds, and one that does not.
+#: What holds, and what fails.
 HOLDS, FAILS = "#5fb878", "#d6334c"
 
 SOLID, DASHED, DOTTED = (1, 0), (6, 3), (2, 2)
@@ -93,11 +93,3 @@ METHOD = Key(
     }
 )
 METHOD_NAMES = {name: info.title for name, info in METHODS.items()}
-VERDICT = Key(
-    {
-        "replicates": Look(HOLDS, "triangle-up"),
-        "does not replicate": Look(FAILS, "triangle-down"),
-        "inconclusive": Look(NEUTRAL),
-        "not run": Look(NEUTRAL, "cross"),
-    }
-)

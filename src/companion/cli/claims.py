@@ -14,13 +14,12 @@ def claims(data: Data = None, store: Store = None, style: FormatOption = Format.
     """
     gc.disable()  # it would take a tenth of the time, to free next to nothing
     try:
-        from companion.papers import judging as catalogue
-        from companion.papers.claims import listing
+        from companion.papers import judging
 
-        table = catalogue.claims(data=data, store=store)
+        table = judging.claims(data=data, store=store)
     finally:
         gc.enable()
     if style is Format.table:
-        emit(listing.as_text(table))
+        emit(judging.as_text(table))
     else:
         print_table(table, style)

@@ -1,23 +1,29 @@
-"""Every claim of both papers, judged on the runs that exist."""
+"""Every claim of both papers, judged on the runs that exist, with what it rests on and ways to list it."""
 
-from collections.abc import Callable
-from functools import cache, partial
+from collections.abc import Mapping
+from functools import partial
+from html import escape
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from companion.analysis.words import interval
 from companion.errors import UserError
-from companion.papers.claims.claim import Claim, Measure, Study
-from companion.papers.claims.evidence import Found, fetch
-from companion.papers.claims.rules import INCONCLUSIVE, NOT_RUN
+from companion.folders import book_root
+from companion.papers.claims.claim import Judge, fetch
+from companion.papers.claims.rules import NOT_RUN, VERDICTS
 from companion.papers.primer import claims as primer
 from companion.papers.subgroups import claims as subgroups
 from companion.papers.subgroups import explanations
+from companion.studies.store import recorded
 
+#: Each paper's claims.
 PAPERS = {"Subgroups Matter": subgroups.CLAIMS + explanations.CLAIMS, "Primer": primer.CLAIMS}
-_LATE = " This claim was listed after we had seen our runs."
+_TEXT_WIDTH = 100
+_MARKS = dict(zip(VERDICTS, "▲▼●✚", strict=True))
 
 
 def claims(
@@ -33,8 +39,11 @@ def claims(
     `verdict`. A claim with several parts shows its least favourable, named in `part`. `rule` and `evidence`
     say how it was judged, and `basis` marks stand-ins. A claim that lacks any of its runs is "not run".
 
-    `level` is the confidence of the intervals. `seeds` takes that many of every study, in place of the
-    number recorded.
+    Args:
+        level: The confidence of the intervals.
+        seeds: Take that many of every study, in place of the number recorded.
+        data: The data folder, for the studies that have no recorded runs.
+        store: The folder of your own runs.
     """
     if not 0.5 < level < 1:
         raise UserError(f"The confidence level cannot be {level}. Give a number above 0.5 and below 1.")
@@ -44,43 +53,77 @@ def claims(
     )
 
 
-class Judge:
-    """Turns a claim into its row of `claims`. `find` gives a study's runs, and is asked once for each."""
+def recorded_runs() -> pd.DataFrame:
+    """What made each run that ships with the book: `dataset`, `hardware`, `precision`, `torch`, `commit`."""
+    store = recorded()
+    rows = [{"dataset": run.spec.data.dataset, **run.details} for run in store.find(store.specs()).values()]
+    return pd.DataFrame(rows, columns=["dataset", "hardware", "precision", "torch", "commit"])
 
-    def __init__(self, find: Callable[[Study], Found], level: float = 0.95) -> None:
-        self.find, self.table, self.level = cache(find), cache(self._table), level
 
-    def __call__(self, claim: Claim) -> dict[str, Any]:
-        found = [self.find(study) for study in claim.studies]
-        lacking = [each for each in found if each.table is None]
-        row = {
-            "id": claim.id,
-            "claim": claim.claim,
-            "paper": claim.paper,
-            **dict.fromkeys(("ours", "low", "high"), np.nan),
-            "verdict": NOT_RUN,
-            "part": "",
-            "rule": f"{claim.quantity}. {claim.rule.words}" + _LATE * claim.late,
-            "evidence": " ".join(dict.fromkeys(each.words for each in lacking or found)) or claim.evidence,
-            "basis": claim.basis,
-            "chapter": claim.chapter,
-            "section": claim.section,
-        }
-        if lacking:
-            return row
+def quoted_figures() -> pd.DataFrame:
+    """Every figure that the book quotes, under the authors' names for data sets, with its `extraction`."""
+    return pd.read_csv(book_root() / "book" / "published.csv", encoding="utf-8")
 
-        table, rule = self.table(claim.studies, claim.prepare), claim.rule
-        parts = claim.measure(table, self.level)
-        if parts.empty:
-            return row | {"verdict": INCONCLUSIVE, "part": "no pair meets the condition"}
-        verdict, weakest = rule.judge(
-            claim.measure(table, rule.level(self.level)) if rule.one_sided else parts
+
+def tally(table: pd.DataFrame) -> str:
+    """How many rows of a `table` of claims have each verdict.
+
+    >>> tally(pd.DataFrame({"verdict": ["not run", "replicates", "not run"]}))
+    'replicates 1, does not replicate 0, inconclusive 0, not run 2'
+    """
+    return ", ".join(f"{verdict} {(table['verdict'] == verdict).sum()}" for verdict in VERDICTS)
+
+
+def as_text(table: pd.DataFrame) -> str:
+    """A `table` of claims as a list with totals, since its sentences are too long for columns."""
+    blocks = []
+    for row in table.itertuples():
+        lines = [row.claim, f"Paper (quoted): {row.paper}"]
+        lines += [f"Ours: {_ours(row)}"] * (row.verdict != NOT_RUN)
+        lines += [f"Rule: {row.rule}", f"Evidence: {row.evidence}"]
+        body = (fill(line, _TEXT_WIDTH, initial_indent="  ", subsequent_indent="    ") for line in lines)
+        blocks.append("\n".join([f"{row.id}: {row.verdict} ({row.source}, {row.section})", *body]))
+    sides = np.where(table["basis"] == "stand-in", "on stand-ins", "as stated")
+    totals = [
+        f"{source}, {side}: {tally(part)}"
+        for (source, side), part in table.groupby(["source", sides], sort=False)
+    ]
+    return "\n\n".join([*blocks, "\n".join(totals)])
+
+
+def as_html(table: pd.DataFrame, colours: Mapping[str, str]) -> str:
+    """Each claim of `table` with its rule, and a line for each verdict on it, marked in its `colours`."""
+    blocks = []
+    for _, family in table.groupby(table["id"].str.partition("/")[0], sort=False):
+        rows = list(family.itertuples())
+        head: Any = rows[0]
+        blocks.append(
+            f'<div class="mathjax_ignore" style="margin: 1rem 0; padding-left: 0.75rem; '
+            f'border-left: 3px solid {colours[head.verdict]}">'
+            f"<div><strong>{escape(head.claim)}</strong></div>"
+            f"<div>Paper (quoted): {escape(head.paper)}</div>"
+            f"{''.join(_html_line(row, head, colours[row.verdict]) for row in rows)}"
+            f'<p class="source"><small>Rule: {escape(head.rule)}</small></p></div>'
         )
-        shown = parts.iloc[weakest]
-        numbers = {"ours": float(shown["estimate"]), "low": float(shown["low"]), "high": float(shown["high"])}
-        return row | numbers | {"verdict": verdict, "part": shown["part"]}
+    return "\n".join(blocks)
 
-    def _table(self, studies: tuple[Study, ...], prepare: Measure | None) -> pd.DataFrame:
-        if prepare:
-            return prepare(self.table(studies, None), self.level)
-        return pd.concat([self.find(study).table for study in studies] or [pd.DataFrame()], ignore_index=True)
+
+def _html_line(row: Any, head: Any, colour: str) -> str:
+    mark = f'<span aria-hidden="true" style="color: {colour}">'
+    verdict = f"{mark}{_MARKS[row.verdict]}</span>&nbsp;<strong>{row.verdict}</strong>."
+    figure = "" if row.verdict == NOT_RUN else f" Ours: {_ours(row)}."
+    summary = escape(row.claim.removesuffix(head.claim)) + verdict + escape(figure)
+    quoted = f" Paper (quoted): {row.paper}." * (row.paper != head.paper)
+    details = f"{row.evidence}{quoted} Section {row.section}; id {row.id}."
+    return f"<details><summary>{summary}</summary><small>{escape(details)}</small></details>"
+
+
+def _ours(row: Any) -> str:
+    """Our figure with its interval, and the part of the claim that it belongs to."""
+    if np.isnan(row.ours):
+        return row.part or "nothing"
+    if row.low == row.high:
+        figure = f"{row.ours:.3g}"
+    else:
+        figure = interval(row.ours, row.low, row.high, ".3f") + " (no interval)" * bool(np.isnan(row.low))
+    return f"{figure}, for {row.part}" if row.part else figure

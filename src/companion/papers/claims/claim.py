@@ -1,27 +1,38 @@
-"""What a claim is, and the studies on which one can be judged."""
+"""What a claim is, the evidence for it, and how the two give a verdict. Nothing here trains."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from companion.papers.claims.rules import Rule
+from companion.datasets.dataset import DataAbsent
+from companion.papers.claims.rules import INCONCLUSIVE, NOT_RUN, Rule
+from companion.papers.expansion import Study
+from companion.studies.provenance import provenance
 from companion.studies.results import tabulate
-from companion.studies.spec import Run, RunSpec
+from companion.studies.scheduler import known
+from companion.studies.spec import Run
 
 #: Takes a table of runs and a confidence level. Gives rows of `part`, `estimate`, `low` and `high`.
 Measure = Callable[[pd.DataFrame, float], pd.DataFrame]
 Basis = Literal["paper's data", "exact", "stand-in"]
 
+_LATE = " This claim was listed after we had seen our runs."
+#: The columns that claims read. A narrow table is quicker to slice.
+_READ = "^(test_|val_|(study|dataset|method|grouping|seed|aligned|attribute|dial|mechanism|key|pairing)$)"
+
 
 @dataclass(frozen=True)
-class Study:
-    """Runs that are fetched together. `specs` takes `seeds` and `data`; `name` fills the column `study`."""
+class Evidence:
+    """A study as claims use it. `specs` takes `seeds` and `data`, and `name` fills the column `study`."""
 
     name: str
     words: str
-    specs: Callable[..., list[RunSpec]]
+    specs: Study
     table: Callable[[list[Run]], pd.DataFrame] = tabulate
 
 
@@ -39,7 +50,7 @@ class Claim:
     #: Turns the table of runs into the one that `measure` takes. Claims that share it compute it once.
     prepare: Callable[[pd.DataFrame, float], pd.DataFrame] | None = None
     rule: Rule
-    studies: tuple[Study, ...] = ()
+    studies: tuple[Evidence, ...] = ()
     basis: Basis = "paper's data"
     #: The evidence of a claim that needs no runs.
     evidence: str = ""
@@ -67,6 +78,70 @@ class Elsewhere:
 
     name: str
     words: str
-    studies: tuple[Study, ...]
+    studies: tuple[Evidence, ...]
     basis: Basis = "stand-in"
     paper: str = ""
+
+
+class Fetched(NamedTuple):
+    """A study's table, or None unless all its runs are there, with a sentence that says which."""
+
+    table: pd.DataFrame | None
+    words: str
+
+
+def fetch(
+    study: Evidence, *, seeds: int | None, data: str | Path | None, store: str | Path | None
+) -> Fetched:
+    try:
+        specs = study.specs(seeds=seeds, data=data)
+    except DataAbsent:
+        return Fetched(None, f"{study.words}: no runs are recorded, and not all of the data is here.")
+    runs = known(specs, store=store)
+    if missing := sum(spec.key not in runs for spec in specs):
+        return Fetched(None, f"{study.words}: {missing} of {len(specs)} runs are missing.")
+    table = study.table([runs[spec.key] for spec in specs]).assign(study=study.name)
+    read = table.filter(regex=_READ).assign(train_error=table.get("train_error", np.nan))  # not in every run
+    return Fetched(read, provenance(table))
+
+
+class Judge:
+    """Turns a claim into its row of `companion.claims`. `find` gives a study's runs, and is asked once for each."""
+
+    def __init__(self, find: Callable[[Evidence], Fetched], level: float = 0.95) -> None:
+        self.find, self.table, self.level = cache(find), cache(self._table), level
+
+    def __call__(self, claim: Claim) -> dict[str, Any]:
+        found = [self.find(study) for study in claim.studies]
+        lacking = [each for each in found if each.table is None]
+        row = {
+            "id": claim.id,
+            "claim": claim.claim,
+            "paper": claim.paper,
+            **dict.fromkeys(("ours", "low", "high"), np.nan),
+            "verdict": NOT_RUN,
+            "part": "",
+            "rule": f"{claim.quantity}. {claim.rule.words}" + _LATE * claim.late,
+            "evidence": " ".join(dict.fromkeys(each.words for each in lacking or found)) or claim.evidence,
+            "basis": claim.basis,
+            "chapter": claim.chapter,
+            "section": claim.section,
+        }
+        if lacking:
+            return row
+
+        table, rule = self.table(claim.studies, claim.prepare), claim.rule
+        parts = claim.measure(table, self.level)
+        if parts.empty:
+            return row | {"verdict": INCONCLUSIVE, "part": "no pair meets the condition"}
+        verdict, weakest = rule.judge(
+            claim.measure(table, rule.level(self.level)) if rule.one_sided else parts
+        )
+        shown = parts.iloc[weakest]
+        numbers = {"ours": float(shown["estimate"]), "low": float(shown["low"]), "high": float(shown["high"])}
+        return row | numbers | {"verdict": verdict, "part": shown["part"]}
+
+    def _table(self, studies: tuple[Evidence, ...], prepare: Measure | None) -> pd.DataFrame:
+        if prepare:
+            return prepare(self.table(studies, None), self.level)
+        return pd.concat([self.find(study).table for study in studies] or [pd.DataFrame()], ignore_index=True)

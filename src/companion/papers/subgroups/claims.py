@@ -7,20 +7,11 @@ marked `late`. Where the paper gives only the largest effect that it saw, the ru
 from dataclasses import replace
 from functools import partial
 
-from companion.papers.claims import evidence
 from companion.papers.claims.claim import Claim, Elsewhere
-from companion.papers.claims.measures import (
-    BOTH,
-    Pick,
-    against,
-    against_mnist,
-    contrast,
-    count_below_zero,
-    gap,
-    of_erm,
-    together,
-)
+from companion.papers.claims.measures import Pick, contrast, count_below_zero, together
 from companion.papers.claims.rules import above, at_least, below, between, equivalent, negative, positive
+from companion.papers.subgroups import evidence
+from companion.papers.subgroups.evidence import BOTH, against_mnist, cfair_against_domainind, gap, of_erm
 from companion.theory.groupings import MODEL_BASED, NOISY_A, NOISY_AY
 
 OTHERS = Elsewhere("others", "On the other three data sets", (evidence.OTHERS,), "paper's data")
@@ -300,11 +291,7 @@ CLAIMS = [
         claim="On those data sets, noise in A harms CFair less than DomainInd.",
         paper='"less degraded by noise"',
         quantity="CFair's mean change in test AUC from clean to noisy A, less DomainInd's, on each data set",
-        measure=lambda table, level: contrast(
-            {"method": "cfair", "grouping": NOISY_A},
-            {"method": "domainind", "grouping": NOISY_A},
-            metric="difference",
-        )(against(table, {"grouping": "A"}, "test_auc", ["method"]), level),
+        measure=cfair_against_domainind,
         rule=positive(),
     ),
 ]

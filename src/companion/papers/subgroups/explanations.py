@@ -8,19 +8,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from companion.papers.claims import evidence
 from companion.papers.claims.claim import Claim
-from companion.papers.claims.measures import (
-    BOTH,
-    contrast,
-    divergences,
-    exact,
-    fairness_against_auc,
-    kl_against_auc,
-    picked,
-)
+from companion.papers.claims.measures import contrast, exact, picked
 from companion.papers.claims.rules import above, at_least, below, equivalent, negative, positive
+from companion.papers.subgroups import evidence
 from companion.papers.subgroups.claims import OTHERS, WITH_AY, WITH_S, everywhere, on, on_mnist
+from companion.papers.subgroups.evidence import BOTH, divergences, fairness_against_auc, kl_against_auc
 from companion.theory.cells import CELLS, PAPER_RATES, biased
 from companion.theory.divergence import reweight
 from companion.theory.groupings import REWEIGHTING, grouping
