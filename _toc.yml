@@ -31,6 +31,7 @@ parts:
     chapters:
       - file: book/explorer
       - file: book/your_data
+      - file: book/own_method
   - caption: Reference
     chapters:
       - file: book/claims
@@ -38,4 +39,5 @@ parts:
       - file: book/glossary
       - file: book/credits
       - file: book/api
+      - file: book/modules
       - file: book/bibliography

@@ -5,10 +5,13 @@ dependencies:
   - python>=3.11
   - altair>=6,<6.5
   - beautifulsoup4>=4.12
+  - cloudpickle>=3
   - cvxpy>=1.6
   - filelock>=3.13
+  - huggingface_hub>=1
   - ipykernel>=6.29
   - jinja2>=3.1
+  - joblib>=1.4
   - jupyter-book>=1.0.4,<2
   - jupytext>=1.16
   - loky>=3.4

@@ -25,7 +25,8 @@ from companion.datasets.draws import draw
 from companion.folders import data_folder
 from companion.papers.subgroups.every_grouping import every_grouping, templates
 from companion.papers.subgroups.studies import SHORTCUT_DATASETS
-from companion.studies import scheduler, worker
+from companion.studies import scheduler
+from companion.training import worker
 from companion.studies.planning import plan
 from companion.studies.pools import cores
 from companion.studies.results import results

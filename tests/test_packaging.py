@@ -1,5 +1,6 @@
 """The lists of dependencies agree, and a wheel is enough to run the book."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -121,7 +122,7 @@ def test_the_light_requirements_are_enough_for_advice(tmp_path):
 def test_only_training_loads_torch():
     files = (path.relative_to(ROOT / "src").with_suffix("") for path in ROOT.glob("src/companion/**/*.py"))
     modules = (".".join(file.parts).removesuffix(".__init__") for file in files)
-    training = ("companion.training", "companion.methods.", "companion.studies.worker")
+    training = ("companion.training", "companion.methods.")
     light = ", ".join(name for name in modules if not name.startswith(training))
     result = python("-c", f"import sys; sys.modules['torch'] = None; import {light}")
     assert result.returncode == 0, result.stderr
@@ -160,3 +161,47 @@ def test_a_chapter_runs_from_a_wheel_and_writes_nothing_into_it(wheel, tmp_path)
 def test_an_editable_install_has_no_copy_of_the_book(wheel):
     names = wheel("editable").namelist()
     assert any(name.endswith(".pth") for name in names) and not any("_book" in name for name in names)
+
+
+OUTSIDE = """
+import numpy as np
+import pandas as pd
+
+import companion
+from companion.methods.erm import ERM
+
+rng = np.random.default_rng(0)
+rows = pd.DataFrame(rng.integers(2, size=(4000, 3)), columns=["ill", "drain", "sex"])
+rows["x1"], rows["x2"] = rng.normal(rows["ill"]), rng.normal(4 * rows["drain"])
+WARD = companion.table_dataset(rows, label="ill", attributes=["drain", "sex"], features="x*", name="ward")
+
+
+class GroupMean(ERM):
+    def loss(self, batch):
+        return self.group_losses(batch).sum(1) / (self.sizes > 0).sum(1)
+
+
+def crossed(rows):
+    return 2 * rows["A"] + rows["y"]
+"""
+
+
+def test_an_installed_wheel_sweeps_with_an_outside_method_grouping_and_data_set(wheel, tmp_path):
+    packages, project = tmp_path / "site-packages", tmp_path / "project"
+    install = ["-m", "pip", "install", "--no-deps", "--no-index", "--no-compile", "--target", str(packages)]
+    assert python(*install, wheel("standard").filename).returncode == 0
+    project.mkdir()
+    (project / "mine.py").write_text(OUTSIDE, encoding="utf-8")
+    options = {"cwd": project, "env": os.environ | {"PYTHONPATH": str(packages)}}
+    assert python("-c", "import companion; print(companion.__file__)", **options).stdout.startswith(
+        str(packages)
+    )
+    words = "sweep --dataset mine:WARD --methods erm,mine:GroupMean --groupings S,mine:crossed --seeds 1"
+    result = python("-P", "-m", "companion", *words.split(), "--format", "json", **options)
+    assert result.returncode == 0, result.stderr
+    auc = {
+        (run["dataset"], run["method"], run["grouping"]): run["test_auc"] for run in json.loads(result.stdout)
+    }
+    # With the drain ignored, the best AUC is Φ(1/√2) = 0.76.
+    assert auc["ward", "GroupMean", "crossed"] > 0.7 > auc["ward", "erm", "none"]
+    assert auc["ward", "GroupMean", "S"] == pytest.approx(auc["ward", "erm", "none"], abs=0.03)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import is_dataclass
 from functools import partial
+from hashlib import sha256
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,7 +15,6 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from companion.errors import UserError, unknown
-from companion.settings import digest
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
@@ -81,7 +81,7 @@ def fingerprint(plugin: Any) -> str:
 
     It reads the live objects, so it serves notebooks too. Comments and line numbers are no part of it.
     """
-    return digest(_Meanings(getattr(plugin, "__module__", "")).of(plugin))
+    return sha256(repr(_Meanings(plugin.__module__).of(plugin)).encode()).hexdigest()[:20]
 
 
 class _Meanings:
@@ -99,7 +99,7 @@ class _Meanings:
         if isinstance(value, tuple):
             return list(map(self.of, value))
         if isinstance(value, set | frozenset):
-            return sorted(digest(self.of(item)) for item in value)
+            return sorted(repr(self.of(item)) for item in value)
         if id(value) in self.seen:
             return self.seen[id(value)][0]
         self.seen[id(value)] = len(self.seen), value  # kept alive, so that its id is not used again

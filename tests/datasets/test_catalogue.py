@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from companion.datasets import stored
-from companion.datasets.catalogue import DATASETS, DataAbsent, dataset, identity, load
+from companion.datasets.catalogue import DATASETS, dataset, load
+from companion.datasets.dataset import DataAbsent
 from companion.datasets.stored import Stored
 from companion.errors import UserError
 
@@ -64,11 +65,11 @@ def test_every_form_of_ham10000_gives_one_table(ham, options):
 
 
 def test_identity_follows_content_and_not_packing(ham, picture):
-    original = identity("ham10000", ham())
-    assert identity("ham10000", ham(into="images", name="HAM10000_metadata.csv.gz")) == original
-    assert identity("ham10000", ham(more={"unpacked/ISIC_01.jpg": picture()})) == original
-    assert identity("ham10000", ham(METADATA.replace("mel", "bkl"))) != original
-    assert identity("ham10000", ham(into="images", more={"images/ISIC_01.jpg": "other"})) != original
+    original = dataset("ham10000").identity(ham())
+    assert dataset("ham10000").identity(ham(into="images", name="HAM10000_metadata.csv.gz")) == original
+    assert dataset("ham10000").identity(ham(more={"unpacked/ISIC_01.jpg": picture()})) == original
+    assert dataset("ham10000").identity(ham(METADATA.replace("mel", "bkl"))) != original
+    assert dataset("ham10000").identity(ham(into="images", more={"images/ISIC_01.jpg": "other"})) != original
 
 
 @pytest.mark.parametrize("into", ["images", "images.zip"])
@@ -77,7 +78,7 @@ def test_two_images_of_one_size_swapped_by_name_change_the_identity(tmp_path, wr
     seen = []
     for one, two in (("left", "rite"), ("rite", "left"), ("left", "rite")):
         write(tmp_path / "ham10000" / into, {"ISIC_01.jpg": one, "ISIC_02.jpg": two})
-        seen.append(identity("ham10000", tmp_path))
+        seen.append(dataset("ham10000").identity(tmp_path))
     assert seen[0] == seen[2] != seen[1]
 
 
@@ -85,14 +86,14 @@ def test_loose_images_are_read_again_only_near_one_that_moved(ham, monkeypatch):
     folder, read, checksum = ham(into="images", more={"images/ISIC_01.jpg": "other"}), [], Stored.checksum
     monkeypatch.setattr(stored, "FILES_A_NOTE", 2)
     monkeypatch.setattr(Stored, "checksum", lambda file: read.append(file.name[-6:]) or checksum(file))
-    original = identity("ham10000", folder)
+    original = dataset("ham10000").identity(folder)
     read.clear()
-    assert identity("ham10000", folder) == original
+    assert dataset("ham10000").identity(folder) == original
     assert read == ["ta.csv"]
     one, two, spare = (folder / "ham10000" / "images" / f"ISIC_0{number}.jpg" for number in (1, 2, 9))
     for source, target in ((one, spare), (two, one), (spare, two)):
         source.rename(target)
-    assert identity("ham10000", folder) != original
+    assert dataset("ham10000").identity(folder) != original
     assert set(read) == {"ta.csv", "01.jpg", "02.jpg"}
 
 
@@ -133,15 +134,15 @@ def test_absent_data_says_what_to_put_where(tmp_path, name):
     with pytest.raises(DataAbsent, match=r"Expected \w+/.*, from .*--data or COMPANION_DATA"):
         load(name, tmp_path / "nowhere")
     if recorded := DATASETS[name].recorded_identity:
-        assert identity(name, tmp_path) == recorded
+        assert dataset(name).identity(tmp_path) == recorded
     else:
         with pytest.raises(DataAbsent):
-            identity(name, tmp_path)
+            dataset(name).identity(tmp_path)
 
 
 def test_a_data_sets_own_folder_serves_as_the_data_folder(ham):
     folder = ham(into="images")
-    assert identity("ham10000", folder / "ham10000") == identity("ham10000", folder)
+    assert dataset("ham10000").identity(folder / "ham10000") == dataset("ham10000").identity(folder)
 
 
 @pytest.mark.parametrize("given", ["", "physionet.org", "physionet.org/files"])
@@ -156,22 +157,24 @@ def test_physionets_wget_layout_is_found(tmp_path, write, given):
     }
     write(tmp_path / "by_hand" / "mimic", files)
     write(tmp_path / "wget" / "physionet.org" / "files", files | {"other/1.0/patients.csv": "strangers"})
-    assert identity("mimic_cxr", tmp_path / "wget" / given) == identity("mimic_cxr", tmp_path / "by_hand")
+    assert dataset("mimic_cxr").identity(tmp_path / "wget" / given) == dataset("mimic_cxr").identity(
+        tmp_path / "by_hand"
+    )
 
 
 def test_links_to_folders_are_followed_and_a_loop_of_them_ends(ham, tmp_path):
     folder = ham(into="images")
-    original, images = identity("ham10000", folder), folder / "ham10000" / "images"
+    original, images = dataset("ham10000").identity(folder), folder / "ham10000" / "images"
     images.symlink_to(images.rename(tmp_path / "elsewhere"))
     (images / "back").symlink_to(folder / "ham10000")
-    assert identity("ham10000", folder) == original
+    assert dataset("ham10000").identity(folder) == original
     assert len(list(stored.walk(str(folder / "ham10000")))) == 5
 
 
 def test_the_recorded_copy_never_stands_in_for_part_of_the_readers(tmp_path, write):
     write(tmp_path, {"HAM10000_metadata.csv": METADATA})
     with pytest.raises(DataAbsent, match="images are not in .* starts with 'ham10000'"):
-        identity("ham10000", tmp_path)
+        dataset("ham10000").identity(tmp_path)
 
 
 def test_names_take_any_case_and_a_slip_gets_a_hint():
@@ -187,5 +190,5 @@ def test_shortcuts_name_attributes_and_come_with_sizes():
 
 
 def test_the_catalogue_imports_no_heavy_library():
-    code = "import sys, companion.datasets.catalogue; print({'numpy', 'pandas'} & set(sys.modules))"
+    code = "import sys, companion.datasets.catalogue; print({'torch', 'altair', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from companion.datasets.catalogue import DataAbsent, dataset, identity, load
+from companion.datasets.catalogue import dataset, load
+from companion.datasets.dataset import DataAbsent
 from companion.datasets.images import Pixels
 from companion.datasets.sampling import shortcut_splits
 from companion.theory.cells import PAPER_RATES, WEAKER_RATES
@@ -30,7 +31,7 @@ def check_default_draws(name, table, rates, seeds):
 @pytest.mark.parametrize("name", ["ham10000", "nih_sample", "civil_comments_sample"])
 def test_the_recorded_identity_is_that_of_these_files(real_folder, name):
     load(name, real_folder)  # or an absent copy would pass
-    assert identity(name, real_folder) == dataset(name).recorded_identity
+    assert dataset(name).identity(real_folder) == dataset(name).recorded_identity
 
 
 @pytest.mark.parametrize("name", ["ham10000", "civil_comments_sample"])

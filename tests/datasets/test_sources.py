@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 from openpyxl import Workbook
 
-from companion.datasets.catalogue import DataAbsent, dataset, identity, load
+from companion.datasets.catalogue import dataset, load
+from companion.datasets.dataset import DataAbsent
 from companion.datasets.images import Pixels
 from companion.datasets.sources import nih_cxr14
 from companion.errors import UserError
@@ -21,7 +22,7 @@ def rows(name, folder, *columns):
     assert table.index.equals(pd.RangeIndex(len(table)))
     assert (table["y"].dtype, table["patient"].dtype) == ("int8", "str")
     assert all(table[attribute].dtype == "Int8" for attribute in dataset(name).attributes)
-    assert len(identity(name, folder)) == 16
+    assert len(dataset(name).identity(folder)) == 16
     if dataset(name).modality == "image":
         assert (Pixels(table, 4)[:] == 128).all()
     table = table[list(columns)].astype(object)

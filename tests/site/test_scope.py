@@ -20,7 +20,10 @@ def settled(monkeypatch):
     def settle(methods=("erm", "gdro", "resampling"), **given):
         namespace = sources.chapter("groupings").settings(given)
         page.check_parameters("groupings", namespace)
-        found = scope.settle(main=partial(catalogue.shortcut, aligned=namespace["aligned"], methods=methods))
+        found = scope.settle(
+            catalogue.SHORTCUT_DATASETS,
+            main=partial(catalogue.shortcut, aligned=namespace["aligned"], methods=methods),
+        )
         specs = [run.spec for run in found.runs["main"]]
         scale = len({s.data.seed for s in specs}), quick_plan.rows(specs[0]), specs[0].recipe.epochs
         return found.datasets, scale, notices

@@ -37,7 +37,7 @@ def training(monkeypatch):
         signals.started.release()
         return signals.end.wait(PATIENCE) and ["run"]
 
-    monkeypatch.setattr(pools, "train_cohort", train)
+    monkeypatch.setattr(pools, "_work", train)
     yield signals
     signals.end.set()
 
@@ -56,7 +56,7 @@ def test_a_cohort_outlives_its_workers_but_not_for_ever(
 ):
     monkeypatch.setattr(pools, "SUBMISSIONS", 3)
     with pools.cluster_pool(cluster.scheduler_address, tmp_path) as pool:
-        outcome = pool.submit(pools.train_cohort, SPECS)
+        outcome = pool.submit("train", SPECS)
         for _ in range(deaths):
             end_walltime(cluster, training)
         training.end.set()
@@ -73,12 +73,12 @@ def test_a_sweep_waits_for_a_first_worker(cluster, training, tmp_path, monkeypat
     monkeypatch.setattr(pools, "notice", lambda message: cluster.scale(1))
     training.end.set()
     with pools.cluster_pool(cluster.scheduler_address, tmp_path) as pool:
-        assert pool.submit(pools.train_cohort, SPECS).result(PATIENCE) == ["run"]
+        assert pool.submit("train", SPECS).result(PATIENCE) == ["run"]
 
 
 def test_losing_the_scheduler_is_a_one_line_error(cluster, training, tmp_path):
     with pools.cluster_pool(cluster.scheduler_address, tmp_path) as pool:
-        outcome = pool.submit(pools.train_cohort, SPECS)
+        outcome = pool.submit("train", SPECS)
         assert training.started.acquire(timeout=PATIENCE)
         for connection in list(cluster.scheduler.client_comms.values()):
             cluster.loop.add_callback(connection.abort)

@@ -7,10 +7,10 @@ from sklearn.metrics import accuracy_score, roc_auc_score
 from companion.analysis.metrics import best_threshold
 from companion.errors import UserError
 from companion.papers.published import published
+from companion.papers.subgroups.studies import select, worst_group
 from companion.studies.planning import plan
 from companion.studies.provenance import provenance
 from companion.studies.results import tabulate
-from companion.studies.selection import select, worst_group
 from companion.studies.spec import Run
 from companion.theory.groupings import Grouping
 

@@ -17,11 +17,12 @@ import pytest
 
 import companion
 from companion.datasets.designs import Shortcut
-from companion.studies import verification, worker
+from companion.studies import verification
 from companion.studies.planning import plan
 from companion.studies.scheduler import collect
 from companion.studies.store import Store, recorded
 from companion.studies.verification import compare
+from companion.training import worker
 
 TINY = {"dataset": "mnist5k", "methods": ["erm", "resampling"], "groupings": ["AY"], "size": 128, "epochs": 2}
 ARGUMENTS = (
@@ -91,7 +92,7 @@ def test_a_run_that_raises_lets_its_cohort_finish(tmp_path, monkeypatch):
     specs = plan(
         "mnist5k", methods=["erm", "gdro", "resampling"], groupings=["A"], design=Shortcut(size=64), epochs=1
     )
-    assert [run.error for run in worker.train(specs, tmp_path)] == [
+    assert [run.get("error", "") for run in worker.train(specs, tmp_path)] == [
         "",
         "ZeroDivisionError: division by zero",
         "",

@@ -4,7 +4,7 @@ import pytest
 
 from companion.errors import UserError
 from companion.theory.cells import CELLS, biased, cell_of
-from companion.theory.groupings import MODEL_BASED, REWEIGHTING, TWO_GROUPS, columns_name, grouping
+from companion.theory.groupings import MODEL_BASED, REWEIGHTING, TWO_GROUPS, grouping
 
 APPENDIX_E = {
     "Y": ["0123", "4567"],
@@ -74,7 +74,6 @@ def test_other_spellings_give_the_same_grouping():
     assert grouping("sc/NO-sc") == grouping("SC/no-SC")
     assert grouping("NOISY_ay_.50") == grouping("noisy_AY_0.5")
     assert grouping("cells_77337733") == grouping("cells_00110011")
-    assert grouping(columns_name(["A", "y"])).columns == grouping("AY").columns
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 from companion.datasets.draws import Draw
 from companion.studies.planning import plan
 from companion.training.cohort import Cohort
+from companion.training.features import Whitening
 from companion.training.hardware import Hardware
-from companion.training.whitening import Whitening
 
 CPU = Hardware(torch.device("cpu"), torch.float32)
 TEST_ROWS = 4000

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from companion.methods.layers import StackedLinear
+from companion.methods.layers import StackedLinear, group_means
 from companion.streams import stream
 
 
@@ -74,6 +74,10 @@ class ERM(nn.Module):
         """The cross-entropy of each row, as [models, batch]. Checkpoints are selected on it."""
         logits = self.score(batch.features)
         return nn.functional.binary_cross_entropy_with_logits(logits, batch.labels, reduction="none")
+
+    def group_losses(self, batch: Batch) -> Tensor:
+        """The mean of `row_losses` in each group, as [models, groups]. One that the batch lacks has 0."""
+        return group_means(self.row_losses(batch), batch.groups, self.group_count)[0]
 
     def loss(self, batch: Batch) -> Tensor:
         return self.row_losses(batch).mean(1)

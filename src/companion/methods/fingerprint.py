@@ -16,15 +16,15 @@ from companion.settings import digest
 
 #: The code that trained the recorded runs. Update an entry only after an edit that changes no result.
 RELEASED = {
-    "erm": "75270ae4604cf0a8901f",
-    "resampling": "557fb95d1932b8960f53",
-    "reweighting": "46a8b5cd1c659c4b19c2",
-    "optimal": "f3a47c92af811ac682ea",
-    "gdro": "ff1844290ef417fe754a",
-    "domainind": "42b1985eaa66990f85bd",
-    "cfair": "87ac6fa30cf9a24a02a2",
-    "jtt": "1285cb01507542adf23c",
-    "adversarial": "fa431271559bba7cc3e4",
+    "erm": "c53949c48d53b6cea4b2",
+    "resampling": "90c0484f6a811a52257e",
+    "reweighting": "ecd316ab1fe2bc4078a7",
+    "optimal": "6c15124a5c8ccf80ca56",
+    "gdro": "01ef4b05d46e00908a2f",
+    "domainind": "25df2cef4a68c2977749",
+    "cfair": "ca8f95f033d3ba2655bc",
+    "jtt": "d9bde7d1de40a937dad8",
+    "adversarial": "90c4df43c17bb1b0a50d",
 }
 
 

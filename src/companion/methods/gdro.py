@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from companion.methods.erm import Batch, Problem
-from companion.methods.layers import group_means
 from companion.methods.resampling import Resampling
 
 
@@ -35,7 +34,7 @@ class GroupDRO(Resampling):
         return super().sampling_weights() if self.sampler == "balanced" else None
 
     def loss(self, batch: Batch) -> Tensor:
-        losses, _ = group_means(self.row_losses(batch), batch.groups, self.group_count)
+        losses = self.group_losses(batch)
         if self.problem.pace and self.sampler == "shuffled":
             absent = (1 - self.sizes.clamp(min=1) / len(self.problem.labels)) ** batch.groups.shape[1]
             losses = losses / (1 - absent)

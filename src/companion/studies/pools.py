@@ -34,8 +34,8 @@ _GONE = "The Dask scheduler was lost. Check it, then give the same command again
 
 
 def _work(job: str, specs: bytes, data: Path, threads: int) -> Any:
-    """On a worker, call the function of `studies.worker` that is named `job`."""
-    from companion.studies import worker
+    """On a worker, call the function of `training.worker` that is named `job`."""
+    from companion.training import worker
 
     # A cluster's worker may keep its data elsewhere than the machine that asks.
     folder = data if data.is_dir() else data_folder()
@@ -43,13 +43,13 @@ def _work(job: str, specs: bytes, data: Path, threads: int) -> Any:
 
 
 def count_accelerators() -> int:
-    from companion.training.hardware import accelerators
+    from companion.training import worker
 
-    return accelerators()
+    return worker.hardware.accelerators()
 
 
 def _load_torch() -> None:
-    import_module("companion.training.hardware")
+    import_module("companion.training.worker")
 
 
 def cores() -> int:
@@ -60,7 +60,7 @@ def cores() -> int:
 
 @dataclass(frozen=True)
 class Pool:
-    #: Gives runs to a function of `studies.worker`: `outcomes` or `seconds`.
+    #: Gives runs to a function of `training.worker`: `train` or `seconds`.
     submit: Callable[[str, list[RunSpec]], Future[Any]]
     slots: int  # cohorts that train at once
     accelerated: bool

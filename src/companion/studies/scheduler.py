@@ -190,7 +190,7 @@ def _drain(pool: Pool, waiting: list[list[RunSpec]], *, all_at_once: bool) -> It
         while waiting or running:
             while waiting and (all_at_once or len(running) < pool.slots):
                 cohort = waiting.pop(0)
-                running[pool.submit("outcomes", cohort)] = cohort
+                running[pool.submit("train", cohort)] = cohort
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 cohort, failure = running.pop(future), future.exception()
                 if isinstance(failure, UserError | PluginError):
@@ -208,7 +208,7 @@ def _outcome(future: Future, cohort: list[RunSpec]) -> list[Run]:
         error = f"its worker died twice, perhaps for lack of memory ({type(failure).__name__})"
         runs = [Run(spec, origin="failed", error=error) for spec in cohort]
     else:
-        runs = [Run(**found | {"spec": spec}) for spec, found in zip(cohort, future.result(), strict=True)]
+        runs = [Run(spec, **found) for spec, found in zip(cohort, future.result(), strict=True)]
     for run in runs:
         if run.error:
             notice(f"Failed: {run.spec}: {run.error}")

@@ -6,8 +6,7 @@ import pandas as pd
 
 from companion.datasets.dataset import Dataset
 from companion.datasets.recipes import PHOTOS
-from companion.datasets.sources.checked import Checked
-from companion.datasets.sources.form import finish
+from companion.datasets.sources.checked import Checked, finish
 from companion.datasets.sources.layout import Layout
 from companion.datasets.stored import Stored
 

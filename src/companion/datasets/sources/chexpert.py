@@ -6,8 +6,15 @@ import pandas as pd
 
 from companion.datasets.dataset import Dataset
 from companion.datasets.recipes import PHOTOS
-from companion.datasets.sources.checked import Checked
-from companion.datasets.sources.form import OLDEST, SEX_AGE, SEX_AGE_RACE, SEXES, finish, race_group
+from companion.datasets.sources.checked import (
+    OLDEST,
+    SEX_AGE,
+    SEX_AGE_RACE,
+    SEXES,
+    Checked,
+    finish,
+    race_group,
+)
 from companion.datasets.sources.layout import Layout
 from companion.datasets.stored import Stored
 from companion.errors import UserError

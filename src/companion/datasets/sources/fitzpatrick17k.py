@@ -5,8 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from companion.datasets.dataset import Dataset
-from companion.datasets.sources.checked import Checked
-from companion.datasets.sources.form import finish
+from companion.datasets.sources.checked import Checked, finish
 from companion.datasets.sources.layout import Layout
 
 LAYOUT = Layout(

@@ -6,9 +6,8 @@ import pandas as pd
 
 from companion.datasets.dataset import Dataset
 from companion.datasets.sampling import SPLITS
-from companion.datasets.sources.checked import Checked
-from companion.datasets.sources.form import OLDEST, SEX, SEXES, finish
-from companion.datasets.sources.layout import Found, Layout
+from companion.datasets.sources.checked import OLDEST, SEX, SEXES, Checked, finish
+from companion.datasets.sources.layout import Layout, Located
 
 LAYOUT = Layout(
     prefix="ham10000",
@@ -41,7 +40,7 @@ def load(folder: Path) -> pd.DataFrame:
     return finish(table, found.images, file)
 
 
-def _published_splits(found: Found, folder: Path) -> dict[str, str]:
+def _published_splits(found: Located, folder: Path) -> dict[str, str]:
     splits: dict[str, str] = {}
     for split in SPLITS:
         if split not in found.tables:

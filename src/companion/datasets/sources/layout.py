@@ -12,7 +12,7 @@ from companion.errors import UserError
 
 
 @dataclass(frozen=True)
-class Found:
+class Located:
     """A data set's tables by their role, and its images by their id."""
 
     tables: dict[str, Stored]
@@ -49,7 +49,7 @@ class Layout:
             "Put them there, or name your data folder with --data or COMPANION_DATA."
         )
 
-    def find(self, folder: Path) -> Found:
+    def find(self, folder: Path) -> Located:
         """Locate the files, or raise `DataAbsent` naming the first that is missing."""
         images, others = self._survey(folder)
         located = {role: _best(names, others) for role, names in (self.tables | self.optional).items()}
@@ -59,7 +59,7 @@ class Layout:
                 raise self.absent(folder, f"There is no {names[0]}", partly=bool(tables or images))
         if self.images and not images:
             raise self.absent(folder, "The data set's images are not", partly=True)
-        return Found(tables, images)
+        return Located(tables, images)
 
     def fingerprint(self, folder: Path) -> str:
         return self.find(folder).fingerprint()

@@ -5,12 +5,12 @@ from pathlib import Path
 import pandas as pd
 
 from companion.datasets.dataset import Dataset
-from companion.datasets.sources.checked import Checked
-from companion.datasets.sources.form import (
+from companion.datasets.sources.checked import (
     OLDEST,
     RACES,
     SEX_AGE_RACE,
     SEXES,
+    Checked,
     finish,
     race_group,
 )

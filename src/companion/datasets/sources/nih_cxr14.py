@@ -6,9 +6,8 @@ from typing import Any
 import pandas as pd
 
 from companion.datasets.dataset import Dataset
-from companion.datasets.sources.checked import Checked
-from companion.datasets.sources.form import OLDEST, SEX_AGE, SEXES, finish
-from companion.datasets.sources.layout import Found, Layout
+from companion.datasets.sources.checked import OLDEST, SEX_AGE, SEXES, Checked, finish
+from companion.datasets.sources.layout import Layout, Located
 
 LAYOUT = Layout(
     prefix="nih_cxr14",
@@ -24,7 +23,7 @@ FINDINGS = (
 )
 
 
-def _find(folder: Path, name: str) -> Found:
+def _find(folder: Path, name: str) -> Located:
     """The files, provided that they are the set asked for: neither may pass for the other."""
     found = LAYOUT.find(folder)
     with found.tables["metadata"].open() as stream:
@@ -36,7 +35,7 @@ def _find(folder: Path, name: str) -> Found:
     return found
 
 
-def _table(found: Found) -> pd.DataFrame:
+def _table(found: Located) -> pd.DataFrame:
     file = found.tables["metadata"]
     sex = "Patient Gender", "Patient Sex"
     sheet = Checked.read(

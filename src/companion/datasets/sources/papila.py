@@ -6,8 +6,7 @@ import pandas as pd
 
 from companion.datasets.dataset import Dataset
 from companion.datasets.recipes import MEDICAL_IMAGES
-from companion.datasets.sources.checked import Checked
-from companion.datasets.sources.form import OLDEST, SEX_AGE, finish
+from companion.datasets.sources.checked import OLDEST, SEX_AGE, Checked, finish
 from companion.datasets.sources.layout import Layout
 from companion.datasets.stored import Stored
 

@@ -1,4 +1,4 @@
-"""What a worker process does, on this machine or on a cluster. The only door from here to torch."""
+"""What a worker process does, on this machine or on a cluster. Studies reach torch only through this."""
 
 import ctypes
 import platform
@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Lock
 from time import monotonic
 from traceback import format_exc
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -20,10 +20,15 @@ from companion.files import discard
 from companion.folders import cache_folder
 from companion.plugins import PluginError
 from companion.settings import digest
-from companion.studies.spec import Run, RunSpec
 from companion.training import forecast, hardware
 from companion.training.cohort import Cohort
 from companion.training.loop import CHECKPOINT_FORMAT
+
+if TYPE_CHECKING:
+    from companion.studies.spec import RunSpec
+
+#: The fields of a `Run`, but for its specification, which may hold a whole table.
+Outcome = dict[str, Any]
 
 _one_at_a_time = Lock()  # torch's generator and thread count belong to the whole process
 
@@ -49,23 +54,18 @@ def _commit() -> str:
     return ""
 
 
-def checkpoint_of(specs: list[RunSpec]) -> Path:
+def checkpoint_of(specs: list["RunSpec"]) -> Path:
     return cache_folder() / "checkpoints" / f"{digest([CHECKPOINT_FORMAT, *(spec.key for spec in specs)])}.pt"
 
 
-def seconds(specs: list[RunSpec], data: Path, threads: int) -> float:
+def seconds(specs: list["RunSpec"], data: Path, threads: int) -> float:
     """The time that this worker would need for `specs`."""
     with _one_at_a_time:
         torch.set_num_threads(threads)
         return forecast.seconds([(spec.data, spec.recipe) for spec in specs], data)
 
 
-def outcomes(specs: list[RunSpec], data: Path, threads: int) -> list[dict[str, Any]]:
-    """The fields of each trained `Run` but its specification, which may hold a whole table."""
-    return [vars(run) | {"spec": None} for run in train(specs, data, threads)]
-
-
-def train(specs: list[RunSpec], data: Path, threads: int = 1) -> list[Run]:
+def train(specs: list["RunSpec"], data: Path, threads: int = 1) -> list[Outcome]:
     """Train runs that share a draw and a recipe. One that diverges or raises comes back as failed."""
     try:
         with _one_at_a_time:
@@ -80,12 +80,12 @@ def train(specs: list[RunSpec], data: Path, threads: int = 1) -> list[Run]:
             raise UserError(f"Training stopped: {failure}. {again}") from None
         reason = f"{type(failure).__name__}: {failure}".partition("\n")[0]
     if len(specs) == 1:
-        return [Run(specs[0], origin="failed", error=reason)]
+        return [{"origin": "failed", "error": reason}]
     half = len(specs) // 2
     return train(specs[:half], data, threads) + train(specs[half:], data, threads)
 
 
-def _train(specs: list[RunSpec], data: Path, threads: int) -> list[Run]:
+def _train(specs: list["RunSpec"], data: Path, threads: int) -> list[Outcome]:
     _keep_freed_memory()
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
@@ -103,13 +103,13 @@ def _train(specs: list[RunSpec], data: Path, threads: int) -> list[Run]:
         forecast.remember(drawn, recipe, machine, epochs=epochs, taken=monotonic() - start)
 
     rows, runs = drawn.held_out(), []
-    provenance = machine.describe() | {"commit": _commit(), "torch": str(torch.__version__)}
-    for spec, result in zip(specs, results, strict=True):
+    provenance = machine.describe() | {"commit": _commit(), "torch": str(torch.__version__), "seconds": each}
+    for result in results:
         if result.scores is None:
             error = f"diverged: the loss was not finite in epoch {result.details['epochs_run']}"
-            runs.append(Run(spec, origin="failed", error=error))
+            runs.append({"origin": "failed", "error": error})
         else:
             # Rounded as the store will round them, so that a run reads the same now and later.
             scores = result.scores.clip(-6e4, 6e4).astype(np.float16)
-            runs.append(Run(spec, rows, scores, result.details | provenance | {"seconds": each}))
+            runs.append({"rows": rows, "scores": scores, "details": result.details | provenance})
     return runs

@@ -1,11 +1,9 @@
 import pytest
-import torch
 
 from companion.datasets.designs import Shortcut
 from companion.datasets.draws import draw
-from companion.studies import forecast
 from companion.studies.planning import plan
-from companion.training import hardware
+from companion.training import forecast, hardware
 from companion.training.pretrained import embedding
 
 
@@ -15,7 +13,7 @@ def _empty_cache(tmp_path, monkeypatch):
 
 
 def seconds(specs, folder):
-    return forecast.seconds(specs, folder, torch.get_num_threads())
+    return forecast.seconds([(spec.data, spec.recipe) for spec in specs], folder)
 
 
 def test_the_first_guess_follows_rows_epochs_and_precision(tmp_path):
