@@ -11,10 +11,12 @@ from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
 import companion
+from companion.datasets.dataset import Dataset
 from companion.errors import UserError
 from companion.papers.primer import studies as primer_studies
-from companion.papers.primer.pairs import Pairs
-from companion.papers.subgroups import studies as catalogue
+from companion.papers.primer.studies import Pairs
+from companion.papers.recording import RECORDED
+from companion.papers.subgroups import studies as subgroups
 from companion.site import scope, sources
 from companion.site.page import check_parameters
 from companion.studies.scheduler import collect
@@ -105,8 +107,8 @@ def dials(specs):
 
 @pytest.mark.parametrize("chapter", ["separability", "underdiagnosis", "fair_representations"])
 def test_the_defaults_ask_for_the_recorded_runs(asked, chapter):
-    placing = [spec for spec in catalogue.RECORDED["separability"]() if spec.data.design.dial is None]
-    assert keys(asked(chapter)) == keys(catalogue.RECORDED[chapter]() + placing)
+    placing = [spec for spec in RECORDED["separability"]() if spec.data.design.dial is None]
+    assert keys(asked(chapter)) == keys(RECORDED[chapter]() + placing)
 
 
 def test_a_new_dial_is_trained_briefly_beside_the_recorded_real_pairs(asked):
@@ -161,7 +163,7 @@ def test_separability_reports_its_error_and_commands_that_plan(read, trained, mo
 
     from companion.cli import app
 
-    monkeypatch.setattr("companion.datasets.catalogue.identity", lambda name, folder: "absent")
+    monkeypatch.setattr(Dataset, "identity", lambda self, folder: "absent")
     monkeypatch.setattr("companion.api.forecast", lambda specs, **where: {})  # it would read the data
     commands = set(re.findall(r"^companion (sweep .*)$", page, re.MULTILINE))
     assert len(commands) == 11
@@ -203,7 +205,7 @@ def test_futility_scores_networks_on_both_kinds_of_rows(read, trained):
 
 
 def test_the_guide_quotes_the_runs_behind_it(read, store):
-    specs = catalogue.shortcut("mnist5k", methods=["erm", "resampling"], groupings=["AY", "A", "S"], **SMALL)
+    specs = subgroups.shortcut("mnist5k", methods=["erm", "resampling"], groupings=["AY", "A", "S"], **SMALL)
     runs = [run for run in collect(specs, store=store, workers=1) if run.spec.grouping in ("none", "AY")]
     page = read("guide", **TINY)
     assert f"AUC by {less_erm(runs, auc):+.3f} (" in page

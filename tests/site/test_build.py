@@ -37,12 +37,12 @@ def test_a_parameter_reaches_every_chapter_that_has_it_and_the_sources_stay_as_t
 
     pages = Path("site/book")
     squares = BeautifulSoup((pages / "squares.html").read_text("utf-8"), "html.parser").article
-    assert "sum to 30.0, and the label is mine" in squares.text
+    assert "sum to 30.0, under mine" in squares.text
     assert (pages / squares.select_one(".vl-chart img")["src"]).read_bytes().startswith(b"\x89PNG")
     assert 'href="squares.html#exercises"' in (pages / "index.html").read_text("utf-8")
     assert "vega-bundle.js" not in (pages / "faults.html").read_text("utf-8")
     download = nbformat.read(pages / squares.select_one("a[download]")["href"], 4)
-    assert any("The squares sum to 30.0" in cell.source for cell in download.cells)
+    assert any("these squares is mine" in cell.source for cell in download.cells)
     assert nbformat.read("site/_sources/book/faults.ipynb", 4).cells[-1].outputs[0].text.startswith("4\n")
 
 

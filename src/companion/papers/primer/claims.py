@@ -4,45 +4,86 @@ Each rule was fixed from the paper's wording before any of our runs was looked a
 the smallest effect that counts, as 0.01 of AUC is for the first paper.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from companion.papers.claims import evidence
-from companion.papers.claims.claim import Claim, Elsewhere
-from companion.papers.claims.evidence import SEPARABILITY
+from companion.papers.claims.claim import Claim, Elsewhere, Evidence
 from companion.papers.claims.measures import exact
 from companion.papers.claims.rules import above, at_least, between, negative, none, positive, significant
-from companion.papers.primer import measures
-from companion.papers.primer.futility import counterexamples, primer_models
+from companion.papers.expansion import Study, across
+from companion.papers.primer import measures, studies
 from companion.papers.primer.statistics import GROUPS
+from companion.papers.primer.theory import counterexamples, primer_models
 
-POINT = 1.0
+_POINT = 1.0
 _GROUP_0, _GROUP_1 = GROUPS[:1], GROUPS[1:]
-_PAIRS = Elsewhere("pairs", "Stand-in, our own pairs", (SEPARABILITY.pairs,))
+#: The rows of the primer's Table 1.
+_TABLE_1 = (
+    *((name, attribute) for name in ("papila", "ham10000") for attribute in ("sex", "age")),
+    ("fitzpatrick17k", "skin"),
+    *((name, each) for name in ("chexpert_demographics", "mimic_cxr") for each in ("age", "race", "sex")),
+)
 
 
-def _with_stand_ins(experiment: evidence.Primer, *, one_family: bool = False, **fields: Any) -> list[Claim]:
+class _Experiment(NamedTuple):
+    """One of the primer's experiments: on its own pairs, on the dial, and on our pairs."""
+
+    paper: Evidence
+    dial: Evidence
+    pairs: Evidence
+
+
+def _on(study: Study, pairs: Sequence[tuple[str, str]], **fixed: Any) -> Study:
+    return across(study, [{"dataset": name, "attribute": each} for name, each in pairs], **fixed)
+
+
+def _experiment(study: Study, seeds: int) -> _Experiment:
+    evidence = partial(Evidence, study.__name__)
+    return _Experiment(
+        evidence("The primer's 11 pairs, fine-tuned", _on(study, _TABLE_1, seeds=seeds, mode="finetune")),
+        evidence(
+            "Tinted digits with a separability dial", across(study, [{"dial": dial} for dial in studies.DIAL])
+        ),
+        evidence("HAM10000 and an NIH sample, frozen features", _on(study, studies.PAIRS)),
+    )
+
+
+_SEPARABILITY = _experiment(studies.separability, 10)
+_SMALL_CROPS = Evidence(
+    "separability",
+    "HAM10000, fine-tuned on small crops",
+    _on(studies.finetuned_separability, studies.PAIRS[:2]),
+)
+_PAIRS = Elsewhere("pairs", "Stand-in, our own pairs", (_SEPARABILITY.pairs,))
+
+
+def _with_stand_ins(experiment: _Experiment, *, one_family: bool = False, **fields: Any) -> list[Claim]:
     """A claim on the primer's pairs, the dial and our pairs. Holm's correction takes ours as `one_family`."""
     dial = Elsewhere("dial", "Stand-in, the dial", (experiment.dial,))
-    pairs = replace(_PAIRS, studies=(experiment.pairs, SEPARABILITY.pairs))
+    pairs = replace(_PAIRS, studies=(experiment.pairs, _SEPARABILITY.pairs))
     both = Elsewhere("dial-and-pairs", "Stand-in, the dial and our own pairs", dial.studies + pairs.studies)
-    claim = Claim(studies=(experiment.paper, SEPARABILITY.paper), **fields)
+    claim = Claim(studies=(experiment.paper, _SEPARABILITY.paper), **fields)
     return claim.also(both) if one_family else claim.also(dial, pairs)
 
 
 _exact = partial(Claim, basis="exact", evidence="Computed exactly, on small discrete models of our own.")
 _futility = partial(_exact, section="4", chapter="futility", rule=none())
-_separability = partial(Claim, section="3", chapter="separability", studies=(SEPARABILITY.paper,))
+_separability = partial(Claim, section="3", chapter="separability", studies=(_SEPARABILITY.paper,))
 _underdiagnosis = partial(
-    _with_stand_ins, evidence.UNDERDIAGNOSIS, section="3", chapter="underdiagnosis", prepare=measures.changes
+    _with_stand_ins,
+    _experiment(studies.underdiagnosis, 10),
+    section="3",
+    chapter="underdiagnosis",
+    prepare=measures.placed_changes,
 )
 _fair = partial(
     _with_stand_ins,
-    evidence.FAIR_REPRESENTATIONS,
+    _experiment(studies.fair_representations, 3),
     section="4",
     chapter="fair_representations",
-    prepare=measures.gains,
+    prepare=measures.placed_gains,
 )
 
 CLAIMS = [
@@ -107,7 +148,7 @@ CLAIMS = [
         Elsewhere(
             "small-crops",
             "Stand-in, HAM10000 on small crops",
-            (evidence.SMALL_CROPS,),
+            (_SMALL_CROPS,),
             paper="0.723 and 0.803",
         )
     ),
@@ -116,7 +157,7 @@ CLAIMS = [
         claim="Chest X-rays give every attribute away.",
         paper="above 0.9 AUC",
         quantity="Test AUC for each of age, sex and race that a set of chest X-rays records",
-        measure=measures.separability(lambda runs: measures.is_xray(runs) & (runs["attribute"] != "view")),
+        measure=measures.mean_auc(lambda runs: measures.is_xray(runs) & (runs["attribute"] != "view")),
         rule=above(0.9),
     ).also(_PAIRS),
     *_separability(
@@ -124,7 +165,7 @@ CLAIMS = [
         claim="Age is well predicted from every kind of image.",
         paper="0.803 to 0.930",
         quantity="Test AUC for age on each data set, against the primer's lowest less 0.05",
-        measure=measures.separability(lambda runs: runs["attribute"] == "age"),
+        measure=measures.mean_auc(lambda runs: runs["attribute"] == "age"),
         rule=above(0.753),
     ).also(_PAIRS),
     *_separability(
@@ -138,7 +179,7 @@ CLAIMS = [
     *_underdiagnosis(
         id="low-not-significant",
         one_family=True,
-        prepare=measures.tests,
+        prepare=measures.placed_tests,
         claim="Underdiagnosis causes no significant loss where separability is under 0.9.",
         paper='"no statistically significant performance degradation"',
         quantity="The share of those pairs' tests that are significant (one-sided "
@@ -152,12 +193,12 @@ CLAIMS = [
         paper='"mostly recover from label bias"',
         quantity="Each group's mean change in points of accuracy, over the pairs with separability under 0.9",
         measure=measures.mean_change(high=False),
-        rule=above(-POINT),
+        rule=above(-_POINT),
     ),
     *_underdiagnosis(
         id="high-significant",
         one_family=True,
-        prepare=measures.tests,
+        prepare=measures.placed_tests,
         claim="Where separability is high, Group 1 usually loses significantly.",
         paper="5 of 6 pairs (Figure 2)",
         quantity="The share of the pairs with separability of 0.9 or more in which "
@@ -180,7 +221,7 @@ CLAIMS = [
         quantity="Group 1's mean loss less Group 0's in points, over the pairs with "
         "separability of 0.9 or more",
         measure=measures.extra_loss_of_group_1,
-        rule=positive(POINT),
+        rule=positive(_POINT),
     ),
     *_fair(
         id="frl-and-separability",
@@ -196,7 +237,7 @@ CLAIMS = [
         paper='"improves performance relative to ERM"',
         quantity="Group 1's mean gain in points over ERM, over the pairs with separability of 0.9 or more",
         measure=measures.mean_change(high=True, groups=_GROUP_1),
-        rule=positive(POINT),
+        rule=positive(_POINT),
     ),
     *_fair(
         id="frl-spares-group-0",
@@ -204,7 +245,7 @@ CLAIMS = [
         paper='"maintaining performance"',
         quantity="Group 0's mean gain in points over ERM, over the pairs with separability of 0.9 or more",
         measure=measures.mean_change(high=True, groups=_GROUP_0),
-        rule=above(-POINT),
+        rule=above(-_POINT),
     ),
     *_fair(
         id="frl-harms-low",
@@ -212,7 +253,7 @@ CLAIMS = [
         paper='"substantially worsens performance for both groups"',
         quantity="Each group's mean gain in points over ERM, over the pairs with separability under 0.9",
         measure=measures.mean_change(high=False),
-        rule=negative(POINT),
+        rule=negative(_POINT),
     ),
     *_fair(
         id="frl-and-mechanism",
@@ -221,6 +262,6 @@ CLAIMS = [
         quantity="The widest gap in points between two mechanisms in Group 1's mean "
         "gain (Bonferroni's interval)",
         measure=measures.widest_mechanism_gap,
-        rule=positive(POINT),
+        rule=positive(_POINT),
     ),
 ]

@@ -10,14 +10,13 @@ from companion.analysis.intervals import pooled
 from companion.datasets.catalogue import dataset
 from companion.papers.claims.claim import Measure
 from companion.papers.claims.measures import certain, named, over_seeds
-from companion.papers.primer import futility, lunch
-from companion.papers.primer import statistics as primer
+from companion.papers.primer import statistics, theory
 from companion.papers.published import published
 from companion.theory import causal
 from companion.theory.information import ZERO
 
 #: The primer calls separability low when its AUC is under this.
-HIGH = 0.9
+_HIGH = 0.9
 Models = Callable[[], dict[str, pd.DataFrame]]
 Rows = Callable[[pd.DataFrame], pd.DataFrame]
 
@@ -31,13 +30,13 @@ def graphs_as_drawn() -> int:
 
 def least_regret() -> float:
     """What the best classifier must lose in one of two worlds, or 0 if the data can tell them apart."""
-    data = lunch.observed()
-    return lunch.classifiers()["regret"].min() * np.allclose(data["underdiagnosed"], data["healthier"])
+    data = theory.observed()
+    return theory.classifiers()["regret"].min() * np.allclose(data["underdiagnosed"], data["healthier"])
 
 
 @cache
 def _statements(models: Models) -> pd.DataFrame:
-    return futility.statements(models())
+    return theory.statements(models())
 
 
 def broken(kind: str, *models: Models) -> int:
@@ -47,10 +46,10 @@ def broken(kind: str, *models: Models) -> int:
 
 
 def fruitful_shifts() -> int:
-    return len(futility.pairings().query("both and train != test"))
+    return len(theory.pairings().query("both and train != test"))
 
 
-def separability(keep: Callable[[pd.DataFrame], pd.Series]) -> Measure:
+def mean_auc(keep: Callable[[pd.DataFrame], pd.Series]) -> Measure:
     return lambda table, level: over_seeds(table[keep(table)], "test_auc", level, ["dataset", "attribute"])
 
 
@@ -79,29 +78,29 @@ def sex_by_modality(table: pd.DataFrame, level: float) -> pd.DataFrame:
 def _placed(table: pd.DataFrame, rows: Rows) -> pd.DataFrame:
     """`rows` of the runs that predict the label, with each pair's separability."""
     measuring = table["study"] == "separability"
-    return primer.with_separability(rows(table[~measuring]), table[measuring] if measuring.any() else None)
+    return statistics.with_separability(rows(table[~measuring]), table[measuring])
 
 
-def changes(table: pd.DataFrame, level: float) -> pd.DataFrame:
-    return _placed(table, primer.accuracy_changes)
+def placed_changes(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    return _placed(table, statistics.accuracy_changes)
 
 
-def tests(table: pd.DataFrame, level: float) -> pd.DataFrame:
-    return _placed(table, lambda runs: primer.degradation(runs, level=level))
+def placed_tests(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    return _placed(table, lambda runs: statistics.degradation(runs, level=level))
 
 
-def gains(table: pd.DataFrame, level: float) -> pd.DataFrame:
-    return _placed(table, primer.gains)[
-        [*primer.PAIR, "separability", "mechanism", "group", "seed", "difference"]
+def placed_gains(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    return _placed(table, statistics.gains)[
+        [*statistics.PAIR, "separability", "mechanism", "group", "seed", "difference"]
     ]
 
 
-def _side(rows: pd.DataFrame, high: bool, groups: tuple[str, ...] = primer.GROUPS) -> pd.DataFrame:
-    return rows[((rows["separability"] >= HIGH) == high) & rows["group"].isin(groups)]
+def _side(rows: pd.DataFrame, high: bool, groups: tuple[str, ...] = statistics.GROUPS) -> pd.DataFrame:
+    return rows[((rows["separability"] >= _HIGH) == high) & rows["group"].isin(groups)]
 
 
-def mean_change(*, high: bool, groups: tuple[str, ...] = primer.GROUPS) -> Measure:
-    """For each group, the mean of its `changes` or `gains` over the pairs on one side of `HIGH`."""
+def mean_change(*, high: bool, groups: tuple[str, ...] = statistics.GROUPS) -> Measure:
+    """For each group, the mean of its changes or gains over the pairs on one side of 0.9."""
     return lambda rows, level: over_seeds(_side(rows, high, groups), "difference", level, ["group"])
 
 
@@ -111,8 +110,8 @@ def extra_loss_of_group_1(rows: pd.DataFrame, level: float) -> pd.DataFrame:
     return over_seeds(found.assign(extra=signed), "extra", level)
 
 
-def significant_share(*, high: bool, groups: tuple[str, ...] = primer.GROUPS) -> Measure:
-    """The share of the `tests` that find a loss, among the pairs on one side of `HIGH`."""
+def significant_share(*, high: bool, groups: tuple[str, ...] = statistics.GROUPS) -> Measure:
+    """The share of the tests that find a loss, among the pairs on one side of 0.9."""
 
     def measure(rows: pd.DataFrame, level: float) -> pd.DataFrame:
         found = _side(rows, high, groups)["significant"]
@@ -122,15 +121,15 @@ def significant_share(*, high: bool, groups: tuple[str, ...] = primer.GROUPS) ->
 
 
 def trend_of_group_1(rows: pd.DataFrame, level: float) -> pd.DataFrame:
-    """Kendall's τ between the pairs' separability and the mean of their `changes` or `gains`."""
-    means = pooled(rows[rows["group"] == "Group 1"], by=[*primer.PAIR, "separability", "group"])
-    found = primer.trends(means, level=level)
+    """Kendall's τ between the pairs' separability and the mean of their changes or gains."""
+    means = pooled(rows[rows["group"] == "Group 1"], by=[*statistics.PAIR, "separability", "group"])
+    found = statistics.trends(means, level=level)
     return found.assign(significant=found["p"] < 1 - level, part="")
 
 
 def widest_mechanism_gap(rows: pd.DataFrame, level: float) -> pd.DataFrame:
     """The largest difference in Group 1's gain between two mechanisms. The interval allows for the choice."""
-    found = primer.mechanism_contrasts(rows[rows["group"] == "Group 1"], by=[], level=1 - (1 - level) / 3)
+    found = statistics.mechanism_contrasts(rows[rows["group"] == "Group 1"], by=[], level=1 - (1 - level) / 3)
     found = named(found, ["first", "second"]).loc[[found["estimate"].abs().idxmax()]]
     size = found["estimate"].abs()
     reach = (found["high"] - found["low"]) / 2

@@ -13,9 +13,15 @@ from scipy.special import ndtri
 
 from companion.analysis.inference import Correlation
 from companion.analysis.intervals import differences, pooled, summarise
+from companion.datasets import catalogue
+from companion.papers.published import published
 
 PAIR = ["dataset", "attribute", "dial"]
 GROUPS = ("Group 0", "Group 1")
+#: The `kind` of a pair. Tables sort in this order.
+ON_DIAL, REAL, QUOTED = "digits on the dial", "real pairs", "paper (quoted)"
+
+_PUBLISHED = ("papila", "ham10000", "fitzpatrick17k", "chexpert_demographics", "mimic_cxr")
 
 
 def separabilities(runs: pd.DataFrame, *, level: float = 0.95) -> pd.DataFrame:
@@ -25,14 +31,39 @@ def separabilities(runs: pd.DataFrame, *, level: float = 0.95) -> pd.DataFrame:
 
 def with_separability(table: pd.DataFrame, runs: pd.DataFrame | None = None) -> pd.DataFrame:
     """`table` with a column `separability`: the dial's closed form, or else what `runs` measured."""
-    if runs is None:
+    if runs is None or runs.empty:
         return table.assign(separability=table["dial"])
     measured = separabilities(runs).rename(columns={"estimate": "separability"})
     joined = table.merge(measured[[*PAIR, "separability"]], on=PAIR, how="left")
     return joined.assign(separability=joined["dial"].fillna(joined["separability"]))
 
 
-def by_group(runs: pd.DataFrame, *, split: str = "test") -> pd.DataFrame:
+def with_pair(table: pd.DataFrame) -> pd.DataFrame:
+    """`table` with the columns `pair`, which names each row's pair, and `kind`: the dial or a real pair."""
+    dial = table.reindex(columns=["dial"])["dial"].astype(float)
+    titles = {name: catalogue.title(name).replace(" ChestX-ray14", "") for name in table["dataset"].unique()}
+    real = table["dataset"].map(titles) + ", " + table["attribute"]
+    pair = real.mask(dial.notna(), dial.map("Dial at {:g}".format))
+    return table.assign(pair=pair, kind=np.where(dial.isna(), REAL, ON_DIAL))
+
+
+def placed(table: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    """`table` with each `pair` and the `separability` that `runs` measured, in its order, the dial first."""
+    table = with_pair(with_separability(table, runs))
+    return table.sort_values(["kind", "separability"], kind="stable", ignore_index=True)
+
+
+def quoted(metric: str) -> pd.DataFrame:
+    """The authors' figure of `metric` for each of their pairs, in order of their `separability`."""
+    figures, separability = (
+        with_pair(published(name, datasets=_PUBLISHED).rename(columns={"grouping": "attribute"}))
+        for name in (metric, "separability_auc")
+    )
+    figures["separability"] = figures["pair"].map(separability.set_index("pair")["estimate"])
+    return figures.assign(kind=QUOTED).sort_values("separability", ignore_index=True)
+
+
+def _by_group(runs: pd.DataFrame, split: str = "test") -> pd.DataFrame:
     """Two rows for each run, one a `group`, with its `accuracy` on that split."""
     runs = runs.astype({"dial": float})
     parts = (
@@ -43,16 +74,12 @@ def by_group(runs: pd.DataFrame, *, split: str = "test") -> pd.DataFrame:
 
 
 def accuracy_changes(runs: pd.DataFrame) -> pd.DataFrame:
-    """For each pair, group and seed: accuracy after `clean` and `biased` training, and the `difference`."""
-    rows, keys = by_group(runs), [*PAIR, "group", "seed"]
-    clean, biased = (
-        rows.loc[(rows["mechanism"] == "none") == is_clean, [*keys, "accuracy"]].rename(
-            columns={"accuracy": name}
-        )
-        for name, is_clean in (("clean", True), ("biased", False))
-    )
-    both = clean.merge(biased, on=keys, validate="one_to_one")
-    return both.assign(difference=both["biased"] - both["clean"])
+    """For each pair, group and seed of `runs`: the biased `accuracy`, clean `baseline` and `difference`."""
+    rows, keys = _by_group(runs), [*PAIR, "group", "seed"]
+    clean = rows["mechanism"] == "none"
+    if rows[~clean].duplicated(keys).any():
+        raise ValueError("These runs have more than one bias. Compare one at a time.")
+    return differences(rows.loc[~clean, [*keys, "accuracy"]], "accuracy", baseline=rows[clean], on=keys)
 
 
 def degradation(runs: pd.DataFrame, *, level: float = 0.95) -> pd.DataFrame:
@@ -67,7 +94,7 @@ def degradation(runs: pd.DataFrame, *, level: float = 0.95) -> pd.DataFrame:
     changes, by = accuracy_changes(runs), [*PAIR, "group"]
     found = summarise(changes, "difference", by=by, level=level)
     samples = (
-        (part["clean"].dropna(), part["biased"].dropna())
+        (part["baseline"].dropna(), part["accuracy"].dropna())
         for _, part in changes.groupby(by, sort=False, dropna=False)
     )
     found[["U", "p"]] = [
@@ -82,19 +109,18 @@ def degradation(runs: pd.DataFrame, *, level: float = 0.95) -> pd.DataFrame:
 
 def gains(runs: pd.DataFrame, *, split: str = "test") -> pd.DataFrame:
     """Each run that is not ERM's, once a group, with the `difference` of its accuracy from its ERM run's."""
-    parts = by_group(runs, split=split).groupby("group")
-    return pd.concat([differences(part, "accuracy") for _, part in parts], ignore_index=True)
+    return differences(_by_group(runs, split), "accuracy", on=["pairing", "group"])
 
 
 def mechanism_contrasts(rows: pd.DataFrame, *, by: Sequence[str], level: float = 0.95) -> pd.DataFrame:
     """For each two mechanisms in a table of `gains`: the gain under the `first` less the `second`'s."""
-    keys = [*PAIR, "group", "seed"]
-    parts = dict(list(rows.groupby("mechanism", sort=False)))
-    contrasts = []
-    for first, second in combinations(parts, 2):
-        both = parts[first].merge(parts[second][[*keys, "difference"]], on=keys, suffixes=("", "_second"))
-        contrast = both["difference"] - both["difference_second"]
-        contrasts.append(both.assign(first=first, second=second, difference=contrast))
+    parts = dict(list(rows.rename(columns={"difference": "gain"}).groupby("mechanism", sort=False)))
+    contrasts = [
+        differences(parts[first], "gain", baseline=parts[second], on=[*PAIR, "group", "seed"]).assign(
+            first=first, second=second
+        )
+        for first, second in combinations(parts, 2)
+    ]
     return pooled(pd.concat(contrasts), by=[*by, "first", "second"], level=level)
 
 
@@ -131,3 +157,17 @@ def trends(table: pd.DataFrame, *, by: Sequence[str] = ("group",), level: float 
         for key, part in table.groupby(list(by), sort=False)
     ]
     return pd.DataFrame(rows, columns=[*by, *Correlation._fields])
+
+
+def trend_in_words(table: pd.DataFrame) -> str:
+    """How `estimate` moves with `separability`, by Kendall's test at 5%.
+
+    >>> trend_in_words(pd.DataFrame({"separability": range(6), "estimate": [6, 5, 4, 3, 2, 1]}))
+    'falls as separability rises (τ = -1.00, p = 0.003)'
+    """
+    found = kendall(table["separability"], table["estimate"])
+    if found.n < 5 or np.isnan(found.estimate):  # no order of four points is significant
+        return "has too few different values to test for a trend"
+    way = "climbs" if found.estimate > 0 else "falls"
+    words = f"{way} as separability rises" if found.p < 0.05 else "shows no significant trend"
+    return f"{words} (τ = {found.estimate:.2f}, p {'< 0.001' if found.p < 0.001 else f'= {found.p:.3f}'})"

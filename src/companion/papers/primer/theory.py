@@ -1,11 +1,13 @@
-"""Effectiveness and harmlessness (the primer's Section 4), by trying every representation of a small model.
+"""The primer's theory, on models small enough to compute exactly: no fair lunch, then futility.
 
 A model has the variables A, X_Z, X_A and Y, with A and Y binary. An input is a pair (X_Z, X_A), and a
 deterministic representation is a partition of the inputs: those in one part are no longer told apart.
 """
 
+from dataclasses import dataclass
 from itertools import product
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -14,11 +16,89 @@ from companion.theory.causal import PRIMER_GRAPHS, graph_model, primer_graph
 from companion.theory.information import ZERO, binary_model, information, mutual_information
 from companion.theory.partitions import set_partitions
 
-FEATURES = ["X_Z", "X_A"]
-MOST_INPUTS = 9
+_OBSERVED = ["A", "X_A", "X_Z", "Y"]
+#: How often the image shows the sign of disease, X_Z = 1, in the sick and in the healthy.
+SIGN_IF_SICK, SIGN_IF_HEALTHY = 0.9, 0.1
+#: A classifier's name lists its answers for (X_Z, X_A) = (0, 0), (0, 1), (1, 0) and (1, 1).
+BLIND, AWARE = "0011", "0010"
+
+_FEATURES = ["X_Z", "X_A"]
+_MOST_INPUTS = 9
 #: What ERM's representation might be: p(y | x), or the smallest or the largest Markov blanket of Y.
 READINGS = ("posterior", "smallest blanket", "largest blanket")
-STATEMENTS = ("Lemma 4.2", "Lemma 4.3", "Lemma 4.6", "Lemma 4.7", "Proposition 4.8")
+_STATEMENTS = ("Lemma 4.2", "Lemma 4.3", "Lemma 4.6", "Lemma 4.7", "Proposition 4.8")
+
+
+@dataclass(frozen=True)
+class World:
+    """A causal graph, its model, and the `fair` model that is left when the unfair edges are cut."""
+
+    graph: nx.DiGraph
+    model: pd.DataFrame
+    fair: pd.DataFrame
+
+
+def worlds(missed: float = 0.6) -> dict[str, World]:
+    """Two reasons why Group 1 has fewer diagnoses, by the share `missed`, than Group 0.
+
+    In `underdiagnosed` the groups are equally sick, and doctors miss that share of Group 1's cases. In
+    `healthier` every label is right: Group 1 has less disease, and a harmless condition that looks like it.
+    """
+
+    def diagnosed(miss: float) -> pd.DataFrame:
+        return binary_model(
+            A=0.5,
+            X_A=lambda v: v.A,
+            Z=0.5,
+            X_Z=lambda v: np.where(v.Z, SIGN_IF_SICK, SIGN_IF_HEALTHY),
+            Y=lambda v: v.Z * (1 - miss * v.A),
+        )
+
+    look_alike = (missed * SIGN_IF_SICK + SIGN_IF_HEALTHY) / (missed + 1)
+    healthier = binary_model(
+        A=0.5,
+        X_A=lambda v: v.A,
+        Z=lambda v: 0.5 * (1 - missed * v.A),
+        X_Z=lambda v: np.where(v.Z, SIGN_IF_SICK, np.where(v.A, look_alike, SIGN_IF_HEALTHY)),
+        Y=lambda v: v.Z,
+    )
+    natural = primer_graph("unbiased")
+    natural.add_edges_from([("A", "Z"), ("A", "X_Z")], unfair=False)
+    return {
+        "underdiagnosed": World(primer_graph("annotation"), diagnosed(missed), fair=diagnosed(0)),
+        "healthier": World(natural, healthier, fair=healthier),
+    }
+
+
+def observed(missed: float = 0.6) -> pd.DataFrame:
+    """The probability of each row that a data set could hold, with one column for each world."""
+    shares = {name: world.model.groupby(_OBSERVED)["p"].sum() for name, world in worlds(missed).items()}
+    return pd.DataFrame(shares).fillna(0).reset_index()
+
+
+def predict(classifier: str, model: pd.DataFrame) -> np.ndarray:
+    """A classifier's answer in each state of a model."""
+    return np.array([int(answer) for answer in classifier])[2 * model["X_Z"] + model["X_A"]]
+
+
+def classifiers(missed: float = 0.6) -> pd.DataFrame:
+    """All 16 classifiers of the image, with the accuracy of each in each world's fair model.
+
+    `regret` is how far it falls short of a world's best, in the world where it falls further. There is a
+    fair lunch only if some classifier has none.
+
+    >>> print(f"{classifiers()['regret'].min():.2f}")
+    0.07
+    """
+    names = ["".join(answers) for answers in product("01", repeat=4)]
+    accuracy = pd.DataFrame(
+        {
+            world_name: [world.fair["p"] @ (predict(name, world.fair) == world.fair["Y"]) for name in names]
+            for world_name, world in worlds(missed).items()
+        },
+        index=pd.Index(names, name="classifier"),
+    )
+    return accuracy.assign(regret=(accuracy.max() - accuracy).max(axis=1).round(12)).reset_index()
 
 
 def has_bias(model: pd.DataFrame) -> bool:
@@ -31,11 +111,11 @@ def erm_leak(model: pd.DataFrame, reading: str = "posterior") -> float:
     if reading not in READINGS:
         raise unknown("reading", reading, READINGS)
     if reading == "posterior":
-        sums = model.assign(positive=model["p"] * model["Y"]).groupby(FEATURES)[["positive", "p"]]
+        sums = model.assign(positive=model["p"] * model["Y"]).groupby(_FEATURES)[["positive", "p"]]
         totals = sums.transform("sum")
         return information(model.assign(R=(totals["positive"] / totals["p"]).round(10)), ["A"], ["R"])
-    subsets = [[], ["X_Z"], ["X_A"], FEATURES]
-    blankets = [kept for kept in subsets if information(model, ["Y"], FEATURES, given=kept) <= ZERO]
+    subsets = [[], ["X_Z"], ["X_A"], _FEATURES]
+    blankets = [kept for kept in subsets if information(model, ["Y"], _FEATURES, given=kept) <= ZERO]
     return information(model, ["A"], blankets[0 if reading == "smallest blanket" else -1])
 
 
@@ -46,9 +126,9 @@ def representations(train: pd.DataFrame, test: pd.DataFrame, *, reading: str = "
     is what it lacks of I(Y; X). `effective` and `harmless` are Definitions 4.4 and 4.5, and `reads_group`
     says that R is no function of X_Z alone.
     """
-    inputs, index = np.unique(pd.concat([train, test])[FEATURES].to_numpy(), axis=0, return_inverse=True)
-    if len(inputs) > MOST_INPUTS:
-        raise UserError(f"{len(inputs)} inputs have too many partitions. Use {MOST_INPUTS} inputs at most.")
+    inputs, index = np.unique(pd.concat([train, test])[_FEATURES].to_numpy(), axis=0, return_inverse=True)
+    if len(inputs) > _MOST_INPUTS:
+        raise UserError(f"{len(inputs)} inputs have too many partitions. Use {_MOST_INPUTS} inputs at most.")
     codes = set_partitions(len(inputs))
     in_train, in_test = np.split(index.ravel(), [len(train)])
 
@@ -126,5 +206,5 @@ def statements(models: dict[str, pd.DataFrame], *, reading: str = "posterior") -
             not bias or not fair["harmless"].any(),
             not (fair["effective"] & fair["harmless"]).any(),
         )
-        rows += [(name, statement, holds) for statement, holds in zip(STATEMENTS, outcomes, strict=True)]
+        rows += [(name, statement, holds) for statement, holds in zip(_STATEMENTS, outcomes, strict=True)]
     return pd.DataFrame(rows, columns=["model", "statement", "holds"])
