@@ -7,11 +7,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from companion.analysis.words import listed
+from companion.datasets import catalogue
 from companion.errors import UserError
 from companion.folders import data_folder, store_folder
-from companion.papers.subgroups.studies import shortcut
+from companion.papers.subgroups.studies import SHORTCUT_DATASETS, shortcut
+from companion.site.page import arguments, show_notice
 from companion.studies.results import tabulate
 from companion.studies.scheduler import train, uses_recorded
 from companion.studies.spec import RunSpec
@@ -21,6 +26,8 @@ from companion.theory.partitions import partitions
 
 SEEDS = 3
 STORED_COLUMNS = ["grouping", "test_auc", "val_auc", "hardware", "precision", "commit"]
+#: The training rows of the heads on the library's digits, when only a backbone is named.
+_QUICK_SIZE = 800
 _FINEST = "cells_01234567"
 
 
@@ -30,12 +37,40 @@ def templates(dataset: str, *, seeds: int | None = None, **settings: Any) -> lis
     return shortcut(dataset, seeds=seeds or SEEDS, **settings)
 
 
-def at_hand(dataset: str, **settings: Any) -> bool:
-    """Whether the heads need no training, or the book is being trained afresh and their data is present."""
+def is_stored(dataset: str, **settings: Any) -> bool:
+    """Whether `every_grouping` would train nothing."""
     wanted = templates(dataset, **settings)
-    if len(_stored(wanted, Store(store_folder(None)), retrain=False)) == len(wanted):
-        return True
-    return not uses_recorded(False) and wanted[0].data.source.is_present(data_folder())
+    return len(_stored(wanted, Store(store_folder(None)), retrain=False)) == len(wanted)
+
+
+def on_the_page(dataset: str, **settings: Any) -> list[pd.DataFrame]:
+    """A chapter's tables from `every_grouping`, under a notice of the data sets that are left out.
+
+    `all` is those that need no training. With a `backbone`, it is a small study on the library's digits.
+    """
+    if dataset != "all":
+        return [every_grouping(dataset, **settings)]
+    if settings.get("backbone"):
+        names = ["mnist5k"]
+        settings |= {"seeds": settings.get("seeds") or 1, "size": settings.get("size") or _QUICK_SIZE}
+    else:
+        names = [name for name in SHORTCUT_DATASETS if _at_hand(name, **settings)]
+    if absent := [name for name in SHORTCUT_DATASETS if name not in names]:
+        change = {"dataset": absent[0]} if names else {"backbone": "resnet18.tv_in1k"}
+        title = catalogue.title(absent[0] if names else "mnist5k")
+        small = f"The heads here have {settings['size']:,} training rows. " if "mnist5k" in names else ""
+        show_notice(
+            f"{small}This page leaves out the heads on {listed(map(catalogue.title, absent))}, which would "
+            f"need new training. This command trains them on {title}, "
+            "with a pretrained backbone that is downloaded on first use.",
+            arguments().command(arguments().changed() | change),
+        )
+    return [every_grouping(name, **settings) for name in names]
+
+
+def _at_hand(dataset: str, **settings: Any) -> bool:
+    afresh = not uses_recorded(False) and catalogue.dataset(dataset).is_present(data_folder())
+    return afresh or is_stored(dataset, **settings)
 
 
 def every_grouping(
@@ -90,3 +125,27 @@ def _stored(wanted: list[RunSpec], own: Store, retrain: bool) -> dict[str, pd.Da
 def _described(spec: RunSpec) -> dict[str, Any]:
     recipe = {"mode": spec.recipe.mode, "backbone": spec.recipe.backbone}
     return {"dataset": spec.data.dataset, "seed": spec.data.seed, "method": spec.method, **recipe}
+
+
+def held_out_r2(predictors: ArrayLike, outcome: ArrayLike, *, ties: ArrayLike, folds: int = 5) -> float:
+    """Cross-validated R² of a quadratic in `predictors`, which has a row for each value of `outcome`.
+
+    Rows with the same value of `ties` are held out together, so that a row is never predicted from its
+    twin. The values are dealt to the folds in order, so each fold spans their range.
+
+    >>> x = np.arange(20.0)
+    >>> round(held_out_r2(x[:, None], 3 - x**2, ties=x), 6)
+    1.0
+    """
+    from sklearn.linear_model import LinearRegression
+    from sklearn.metrics import r2_score
+    from sklearn.model_selection import PredefinedSplit, cross_val_predict
+    from sklearn.preprocessing import PolynomialFeatures
+
+    y = np.asarray(outcome, dtype=float)
+    fold = np.unique(np.round(np.asarray(ties, dtype=float), 9), return_inverse=True)[1] % folds
+    if not fold.any() or not np.ptp(y):
+        return np.nan
+    terms = PolynomialFeatures(2).fit_transform(np.asarray(predictors, dtype=float))
+    model = LinearRegression(fit_intercept=False)  # the terms have a constant
+    return float(r2_score(y, cross_val_predict(model, terms, y, cv=PredefinedSplit(fold))))

@@ -18,7 +18,7 @@ from companion.theory.groupings import grouping, partition_name
 #: The paper's data sets that have no recorded runs.
 NOT_RUN = ("chexpert", "celeba")
 INTERVALS = "Our bars are 95% intervals over seeds."
-QUOTED_NOTE = (
+_QUOTED_NOTE = (
     "The paper's figures are quoted, from its tables and the authors' notebooks: three seeds at its own "
     "settings, with bars of one standard deviation. Except on MNIST, its models are fine-tuned."
 )
@@ -40,17 +40,33 @@ def beside_paper(ours: pd.DataFrame, metric: str = "test_auc", *, change: bool =
     """`ours`, then the paper's rows for the same methods and groupings, told apart by `source`.
 
     They cover our data sets, or what those stand in for, and `NOT_RUN`. With `change`, the paper's mean
-    for ERM is taken from each. Beside a reader's own data set, nothing is quoted.
+    for ERM is taken from each.
     """
     names = [name for name in ours["dataset"].unique() if name in catalogue.DATASETS]
-    if not names:
-        return ours.assign(source=OURS)
     quoted = published(metric, datasets=list(dict.fromkeys([*names, *NOT_RUN])))
     if change:
         erm = quoted["dataset"].map(quoted[quoted["method"] == "erm"].set_index("dataset")["estimate"])
         quoted = quoted.assign(**{name: quoted[name] - erm for name in ("estimate", "low", "high")})
     quoted = quoted.drop(columns="paper_dataset").merge(ours[["method", "grouping"]].drop_duplicates())
     return pd.concat([ours.assign(source=OURS), quoted.assign(source=QUOTED)], ignore_index=True)
+
+
+def notes(both: pd.DataFrame) -> str:
+    """What a caption must say of the bars in a table from `beside_paper`."""
+    return f"{INTERVALS} {_QUOTED_NOTE}" if (both["source"] == QUOTED).any() else INTERVALS
+
+
+def quoted_mnist() -> pd.DataFrame:
+    """The paper's test AUC on MNIST, as `estimate` and `sd`, indexed by method and grouping."""
+    return published("test_auc", datasets=["mnist"]).set_index(["method", "grouping"])[["estimate", "sd"]]
+
+
+def quoted_divergences() -> pd.DataFrame:
+    """The paper's Table 3 as it is printed: `method`, `grouping` and `kl`."""
+    table = published("kl_unbiased_to_weighted_nats").rename(columns={"estimate": "kl"})
+    # The authors' notebook has 0.113 here.
+    table.loc[table.eval("method == 'gdro' and grouping == 'noisy_AY_0.25'"), "kl"] = 0.114
+    return table[["method", "grouping", "kl"]]
 
 
 def paired_columns(both: pd.DataFrame, rows: Sequence[str]) -> pd.DataFrame:

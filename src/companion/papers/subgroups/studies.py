@@ -4,34 +4,37 @@
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from companion.analysis.metrics import accuracy, auc
+from companion.analysis.metrics import accuracy, auc, cell_accuracy
 from companion.datasets.catalogue import dataset as catalogued
 from companion.datasets.designs import Shortcut
 from companion.errors import UserError
-from companion.studies.planning import plan
-from companion.studies.presets import HIDDEN_UNITS
+from companion.methods import method
+from companion.studies.planning import MethodLike, plan
+from companion.studies.presets import HIDDEN_UNITS, preset
 from companion.studies.results import tabulate, thresholds
 from companion.studies.spec import Run, RunSpec
 from companion.theory.cells import PAPER_RATES, WEAKER_RATES
-from companion.theory.groupings import grouping
+from companion.theory.groupings import Grouping, GroupingLike, grouping
 
 #: The data sets on which the first paper's studies are recorded.
 SHORTCUT_DATASETS = ("mnist", "civil_comments_sample", "ham10000")
 REWEIGHTING_METHODS = ("erm", "gdro", "resampling")
 JTT_GRID = tuple(product((1, 2, 5), (2.0, 5.0, 20.0)))  # first stage's epochs, and the errors' weight
 FULL_SIZE = 53_333
+_HALVED = {"AY": "AY_8", "SY": "SY_8", "A": "A_4", "S": "S_4"}
 
 
 def shortcut(
     dataset: str = "mnist",
     *,
-    methods: Sequence[str] = REWEIGHTING_METHODS,
+    methods: Sequence[MethodLike] = REWEIGHTING_METHODS,
     seeds: int | None = None,
     aligned: Sequence[float] = PAPER_RATES,
     size: int | None = None,
@@ -40,6 +43,49 @@ def shortcut(
     """Figure 2: ERM, and gDRO and resampling on the paper's 15 groupings, noisy ones included."""
     design = Shortcut(aligned=aligned, size=size)
     return plan(dataset, methods=methods, seeds=seeds or 10, design=design, **settings)
+
+
+def against_erm(
+    dataset: str = "mnist",
+    *,
+    methods: Sequence[MethodLike],
+    groupings: Sequence[GroupingLike] = (),
+    on_groups_only: bool = False,
+    **settings: Any,
+) -> list[RunSpec]:
+    """`shortcut` with any methods, and ERM as their baseline. With no `groupings`, each takes its usual ones.
+
+    `on_groups_only` is for a study that alters the groups, in which a method that has none makes no sense.
+    """
+    if not (rivals := [each for each in methods if method(each).name != "erm"]):
+        raise UserError("ERM is the baseline, and is always there. Name another method, such as gdro.")
+    for info in map(method, rivals):
+        if on_groups_only and not info.groupings:
+            raise UserError(f"{info.title} trains on no groups, and this study alters them. Leave it out.")
+    return shortcut(dataset, methods=["erm", *rivals], groupings=groupings or None, **settings)
+
+
+def redrawn(given: GroupingLike, share: float) -> Grouping:
+    """A grouping without noise, after a `share` of the rows is given a group at random.
+
+    >>> redrawn("AY", 0.25).name, redrawn("S", 0.25).name
+    ('noisy_AY_0.25', 'redrawn_S_0.25')
+    """
+    if (rule := grouping(given)).name == "AY":
+        return grouping(f"noisy_AY_{share:f}")
+    return replace(rule, name=f"redrawn_{rule.name}_{share:g}", noise=share, mistake="redraw")
+
+
+def halved(given: GroupingLike) -> Grouping:
+    """A grouping with each of its groups cut in two by a coin, under the paper's name if it has one.
+
+    >>> halved("AY").name, halved("YSA").name
+    ('AY_8', 'halved_YSA')
+    """
+    rule = grouping(given)
+    if rule.noise and rule.mistake == "flip":
+        raise UserError(f"{rule.name} flips rows between two groups, so it cannot have more. Leave it out.")
+    return replace(rule, name=_HALVED.get(rule.name, f"halved_{rule.name}"), pieces=2 * rule.pieces)
 
 
 def granular(dataset: str = "civil_comments_sample", **settings: Any) -> list[RunSpec]:
@@ -143,6 +189,16 @@ def partition_sample(
 
 def _seeds_of_many_runs(dataset: str) -> int:
     return 5 if catalogued(dataset).modality == "digits" else 10
+
+
+def recipe(dataset: str, mode: str) -> dict[str, Any]:
+    """Table 7: how these studies train on a data set, in the mode `scratch`, `finetune` or `frozen`."""
+    return preset(catalogued(dataset), Shortcut(), mode)
+
+
+def accuracy_by_cell(run: Run) -> np.ndarray:
+    """A run's test accuracy in each of the eight cells, at the threshold that its validation rows choose."""
+    return cell_accuracy(run.rows, run.scores > thresholds([run]))
 
 
 def _validation(run: Run, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
