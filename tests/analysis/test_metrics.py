@@ -1,12 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
-from companion.analysis.intervals import differences, versus_erm
-from companion.analysis.metrics import accuracy, auc, best_threshold
-from companion.errors import UserError
+from companion.analysis.metrics import accuracy, auc, best_threshold, cell_accuracy
+from companion.theory.cells import CELLS
 
 
 def tied_scores(seed):
@@ -38,30 +36,7 @@ def test_undefined_metrics_are_nan_and_never_zero():
     assert np.isnan(accuracy(np.empty(0), np.empty((2, 0)))).all()
 
 
-@pytest.fixture
-def runs():
-    rng = np.random.default_rng(0)
-    erm = pd.DataFrame({"dataset": "d", "method": "erm", "grouping": "none", "seed": range(6)})
-    erm = erm.assign(test_auc=rng.normal(0.7, 0.1, 6), pairing=erm["seed"], key=erm["seed"])
-    gdro = erm.assign(method="gdro", grouping="AY", test_auc=erm["test_auc"] + rng.normal(0.05, 0.01, 6))
-    return erm, gdro
-
-
-def test_paired_intervals_match_scipy(runs):
-    erm, gdro = runs
-    found = versus_erm(pd.concat([gdro[::-1], erm])).iloc[0]
-    expected = stats.ttest_rel(gdro["test_auc"], erm["test_auc"]).confidence_interval()
-    assert (found["low"], found["high"]) == pytest.approx(expected)
-
-
-def test_a_failed_run_is_not_averaged_in(runs):
-    erm, gdro = runs
-    gain = (gdro["test_auc"] - erm["test_auc"])[1:].mean()
-    erm.loc[0, "test_auc"] = np.nan
-    found = versus_erm(pd.concat([gdro, erm])).iloc[0]
-    assert (found["n"], found["estimate"]) == (5, pytest.approx(gain))
-
-
-def test_an_ambiguous_baseline_is_refused(runs):
-    with pytest.raises(UserError, match="several runs"):
-        differences(runs[1], "test_auc", baseline=pd.concat(runs))
+def test_cell_accuracy_counts_test_rows_only():
+    rows = pd.concat([CELLS.assign(split="val"), CELLS[:7].assign(split="test")], ignore_index=True)
+    lazy = np.where(rows["split"] == "test", rows["A"], rows["y"]) == 1
+    assert cell_accuracy(rows, lazy) == pytest.approx([1, 0, 1, 0, 0, 1, 0, np.nan], nan_ok=True)

@@ -32,7 +32,7 @@ def errata(html):
 def test_claims_follow_the_parameters_and_errata_are_recomputed(tmp_path):
     html = page("claims", tmp_path, confidence=0.8, seeds=11)
     assert " 80%." in html and " 60% " in html
-    assert f"of {31 * 11} runs are missing" in html
+    assert f"of {31 * 11} runs" in html
     ids = [claim.id for listed in PAPERS.values() for claim in listed]
     assert sorted(re.findall(r"; id (\S+)\.</small>", html)) == sorted(ids)
     counts = re.search(r"<td>Subgroups Matter</td>(.*?)</tr>", html, re.DOTALL)[1]

@@ -24,9 +24,9 @@ def equivalence(
 ) -> pd.DataFrame:
     """Two one-sided t-tests (TOST) that the mean of the paired differences in `column` is within ±`margin`.
 
-    `low` and `high` bound the 90% interval, which lies inside the margin exactly when `p` is below
-    `alpha`. The `outcome` is "equivalent" if it does, "different" if it lies wholly outside the margin,
-    and otherwise "undecided".
+    There is a row for each group of `by` in `table`. `low` and `high` bound the interval at 1 - 2 `alpha`,
+    which lies inside the margin exactly when `p` is below `alpha`. The `outcome` is "equivalent" if it
+    does, "different" if it lies wholly outside the margin, and otherwise "undecided".
 
     >>> pairs = pd.DataFrame({"method": "gdro", "difference": [0.001, -0.002, 0.004]})
     >>> equivalence(pairs, by=["method"]).round(3)[["low", "high", "p", "outcome"]]
@@ -42,6 +42,8 @@ def equivalence(
 
 
 class Correlation(NamedTuple):
+    """A coefficient with its interval, its p-value and its number of pairs."""
+
     estimate: float
     low: float
     high: float
@@ -50,7 +52,7 @@ class Correlation(NamedTuple):
 
 
 def correlation(x: ArrayLike, y: ArrayLike, *, level: float = 0.95) -> Correlation:
-    """Pearson's r with Fisher's interval and a two-sided p-value, over the pairs that are finite.
+    """Pearson's r over the finite pairs of `x` and `y`, with Fisher's interval at `level` and a two-sided p.
 
     All are NaN if either variable is constant, or with fewer than four pairs.
 

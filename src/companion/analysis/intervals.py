@@ -8,9 +8,10 @@ from scipy.special import stdtrit
 
 
 def summarise(table: pd.DataFrame, metric: str, *, by: Sequence[str], level: float = 0.95) -> pd.DataFrame:
-    """The mean of `metric` in each group of `by`, with Student's interval: estimate, low, high, sd, n.
+    """The mean of the column `metric` of `table` in each group of `by`, with Student's interval at `level`.
 
-    Failed runs have no value, and are left out of `n`. One value alone has no interval.
+    Its columns are `estimate`, `low`, `high`, `sd` and `n`. Failed runs have no value, and are left out of
+    `n`. One value alone has no interval.
 
     >>> runs = pd.DataFrame({"method": "erm", "auc": [0.7, 0.8, 0.9]})
     >>> summarise(runs, "auc", by=["method"]).round(3).iloc[0].to_dict()
@@ -25,7 +26,9 @@ def summarise(table: pd.DataFrame, metric: str, *, by: Sequence[str], level: flo
 def pooled(
     table: pd.DataFrame, column: str = "difference", *, by: Sequence[str] = ("dataset",), level: float = 0.95
 ) -> pd.DataFrame:
-    """`summarise`, after averaging within each seed: runs that share their rows are not independent.
+    """`summarise` for a `column` of `table`, with the same `by` and `level`, after averaging within seeds.
+
+    Runs that share their rows are not independent, so a seed counts once.
 
     >>> runs = pd.DataFrame({"dataset": "mnist", "seed": [0, 0, 1, 1], "difference": [1, 3, 3, 5]})
     >>> pooled(runs)[["estimate", "n"]].to_dict("records")
@@ -64,5 +67,5 @@ def differences(
 def versus_erm(
     table: pd.DataFrame, metric: str = "test_auc", *, by: Sequence[str] = ("dataset", "method", "grouping")
 ) -> pd.DataFrame:
-    """The mean paired difference from ERM, with its 95% interval."""
+    """The mean paired difference from ERM in `metric`, with its 95% interval, for `table` grouped `by`."""
     return summarise(differences(table, metric), "difference", by=by)

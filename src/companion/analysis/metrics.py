@@ -1,4 +1,7 @@
-"""Metrics for many models at once: scores are [models, rows], and each result has one entry a model."""
+"""Metrics for many models at once: each result has one entry a model.
+
+`scores` and `predictions` are [models, rows]. `labels`, and `weights` if given, have one entry a row.
+"""
 
 import numpy as np
 import pandas as pd

@@ -13,7 +13,7 @@ _TITLES = {name: entry.title for name, entry in (DATASETS | METHODS).items()}
 
 
 def listed(items: Iterable[str], none: str = "none") -> str:
-    """Items as in a sentence.
+    """`items` as in a sentence, or `none` if there are none.
 
     >>> listed(["S", "AY", "YSA"]), listed([])
     ('S, AY and YSA', 'none')
@@ -54,17 +54,17 @@ def stated(table: pd.DataFrame, form: str | None = "+.3f") -> pd.Series:
 
 
 def across(table: pd.DataFrame, form: str = "+.3f") -> str:
-    """The estimates of a table with one row for each data set. A data set on its own is not named.
+    """The estimates of a `table` with a row for each data set, in `form`. One on its own is not named.
 
     >>> across(pd.DataFrame({"dataset": ["mnist", "ham10000"], "estimate": [0.1, -0.02]}), "+.2f")
     '+0.10 on Coloured MNIST and -0.02 on HAM10000'
     """
-    names = " on " + table["dataset"].replace(_TITLES) if len(table) > 1 else ""
+    names = " on " + table["dataset"].map(title) if len(table) > 1 else ""
     return listed(stated(table, form) + names)
 
 
 def where(table: pd.DataFrame, holds: pd.Series) -> str:
-    """The data sets on all of whose rows `holds` is true."""
+    """The data sets of `table` on all of whose rows `holds` is true."""
     found = holds.groupby(table["dataset"], sort=False).all()
     if len(found) > 1 and found.all():
         return "on every data set"
@@ -72,9 +72,10 @@ def where(table: pd.DataFrame, holds: pd.Series) -> str:
 
 
 def judged(table: pd.DataFrame, above: str = "gain", below: str = "loss", *, margin: float = MARGIN) -> str:
-    """A sentence on the data sets whose intervals lie above zero, and below it. Each has one row.
+    """A sentence on which intervals of `table` lie above zero, and which below. A data set has one row.
 
-    An effect is too small to matter if its whole interval is within `margin` of zero.
+    `above` and `below` are the words for those effects. One is too small to matter if its whole interval
+    is within `margin` of zero.
 
     >>> judged(pd.DataFrame({"dataset": ["mnist", "ham10000"], "low": [0.1, -0.1], "high": [0.3, 0.1]}))
     'That is a clear gain on Coloured MNIST.'
@@ -104,7 +105,7 @@ def judged(table: pd.DataFrame, above: str = "gain", below: str = "loss", *, mar
 
 
 def tally(table: pd.DataFrame) -> str:
-    """How many intervals lie above zero, and how many below.
+    """How many intervals of `table` lie above zero, and how many below.
 
     >>> tally(pd.DataFrame({"low": [0.1, -0.1, 0.2], "high": [0.3, 0.1, 0.4]}))
     '2 of 3 intervals lie above zero, and none below'
@@ -119,7 +120,10 @@ def tally(table: pd.DataFrame) -> str:
 def wide(
     table: pd.DataFrame, rows: Sequence[str], columns: str = "dataset", *, form: str = "+.3f"
 ) -> pd.DataFrame:
-    """A table to read: the `stated` estimates, in the order given, under titles in place of names."""
+    """`table` for reading: its estimates in `form`, in the order given, under titles in place of names.
+
+    The values of the columns `rows` head the rows, and those of the column `columns` head the columns.
+    """
     unbroken = stated(table, form).str.replace(" to ", "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}")
     cells = table[[*rows, columns]].replace(_TITLES).assign(text=unbroken)
     order = cells.set_index(list(rows)).index.unique()

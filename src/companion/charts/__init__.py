@@ -45,5 +45,5 @@ def _theme() -> alt.theme.ThemeConfig:
 
 
 def panels(*charts: alt.typing.ChartType, columns: int = 3) -> alt.ConcatChart:
-    """Small multiples, `columns` to a row where they fit and fewer on a narrow screen."""
+    """`charts` as small multiples, `columns` to a row where they fit and fewer on a narrow screen."""
     return alt.concat(*charts, columns=columns, spacing=24)

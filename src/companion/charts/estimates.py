@@ -20,14 +20,10 @@ import altair as alt
 import pandas as pd
 
 from companion.charts import PANEL, WIDTH, palette
-from companion.datasets.catalogue import DATASETS
+from companion.datasets import catalogue
 
 OURS, QUOTED = palette.SOURCE
-_LOOKS = {
-    "method": palette.METHOD.named(palette.METHOD_NAMES),
-    "source": palette.SOURCE,
-    "group": palette.GROUP,
-}
+_LOOKS = {"method": palette.METHOD, "source": palette.SOURCE, "group": palette.GROUP}
 _NARROW = PANEL - 35  # three of these fit the page beside their shared axis
 _HEIGHT = 200
 
@@ -90,7 +86,10 @@ def along(
     shared: bool = True,
     x_format: str = "",
 ) -> alt.typing.ChartType:
-    """Estimates joined by lines over the numeric column `x`. `x_format` is a d3 format, such as "%"."""
+    """Estimates joined by lines over the numeric column `x`, whose axis has `x_title`.
+
+    `x_format` is a d3 format, such as "%". The module describes the other arguments.
+    """
     rows = _tidy(table, series, panel, reference, x=x)
     where = {"x": _numeric(alt.X, "x", x_title, x_format)}
     dashes = alt.when(alt.datum.source == QUOTED).then(alt.value(list(palette.DOTTED)))
@@ -123,7 +122,10 @@ def scatter(
     label: str | None = None,
     fit: bool = False,
 ) -> alt.typing.ChartType:
-    """Estimates against the numeric column `x`. `label` names each point, and `fit` adds straight lines."""
+    """Estimates against the numeric column `x`, whose axis has `x_title`.
+
+    The column `label` names each point, and `fit` adds straight lines. The module describes the rest.
+    """
     rows = _tidy(table, series, panel, reference, x=x, **({"category": label} if label else {}))
     where = {"x": _numeric(alt.X, "x", x_title)}
     layers = _marks(rows, series, looks, where, axis="y", title=title)
@@ -143,11 +145,13 @@ def _tidy(
     table = table.dropna(subset="estimate").reset_index(drop=True)
     rows = table.reindex(columns=["estimate", "low", "high"]).astype(float)
     rows["source"] = table.get("source", OURS)
-    rows["series"] = table[series].replace(palette.METHOD_NAMES) if series else ""
+    rows["series"] = table[series] if series else ""
+    if series == "method":
+        rows["series"] = rows["series"].replace(palette.METHOD_NAMES)
     if reference is not None:
         rows["reference"] = table[reference] if isinstance(reference, str) else reference
     if panel:
-        titles = table[panel].replace({name: entry.title for name, entry in DATASETS.items()})
+        titles = table[panel].map(catalogue.title) if panel == "dataset" else table[panel]
         ours = rows["source"] != QUOTED
         absent = ours.any() & ~ours.groupby(titles).transform("any")
         rows["panel"] = titles.mask(absent, titles + "\n(not run here)")
@@ -160,7 +164,8 @@ def _numeric(channel: Any, field: str, title: str | None, form: str = "") -> Any
 
 
 def _key(series: str, looks: palette.Key | None) -> palette.Key:
-    return looks or _LOOKS.get(series, palette.Key())
+    key = looks or _LOOKS.get(series, palette.Key())
+    return key.named(palette.METHOD_NAMES) if series == "method" else key
 
 
 def _colour(rows: pd.DataFrame, series: str | None, looks: palette.Key | None) -> dict[str, Any]:

@@ -43,6 +43,8 @@ _SPARE_SHAPES = (
 
 
 class Look(NamedTuple):
+    """How one value is drawn."""
+
     colour: str
     shape: str = "circle"
     dash: tuple[int, int] = SOLID

@@ -14,10 +14,12 @@ from PIL import Image
 from companion.charts import PANEL, palette, panels
 from companion.theory.causal import SELECTION
 
-RADIUS = 17
-LETTER = 3.7  # half the width of a letter, in pixels
-ROW = 72
-EDGES = palette.Key(
+_RADIUS = 17
+_LETTER = 3.7  # half the width of a letter, in pixels
+_LEVEL = 72  # the least distance between two rows of nodes
+_COLUMNS, _ROWS = 8, 3  # of a sheet of digits
+_TILE = 30  # a digit of 28 pixels, and its frame
+_EDGES = palette.Key(
     {
         "causes": palette.Look(palette.NEUTRAL),
         "unfair": palette.Look(palette.FAILS),
@@ -31,17 +33,17 @@ def _nodes(graph: nx.DiGraph) -> tuple[pd.DataFrame, float, float]:
     places = nx.get_node_attributes(graph, "place")
     if len(places) == len(graph):
         steps = np.diff(np.unique([down for _, down in places.values()]))
-        width, height = PANEL, 2 * RADIUS + max(ROW / steps.min(initial=1), 100)
+        width, height = PANEL, 2 * _RADIUS + max(_LEVEL / steps.min(initial=1), 100)
     else:
         turns = 2 * np.pi * np.arange(len(graph)) / len(graph)
         circle = np.column_stack([1 + np.sin(turns), 1 - np.cos(turns)]) / 2
         places = dict(zip(nx.dfs_preorder_nodes(graph.to_undirected()), circle, strict=True))
         width = height = max(280, 36 * len(graph))
     nodes = pd.DataFrame.from_dict(places, orient="index", columns=["x", "y"])
-    nodes["half"] = [max(RADIUS, LETTER * len(name) + 6) for name in nodes.index]
+    nodes["half"] = [max(_RADIUS, _LETTER * len(name) + 6) for name in nodes.index]
     margin = nodes.loc[(nodes["x"] - 0.5).abs() > 0.25, "half"].max()
     nodes["x"] = margin + nodes["x"] * (width - 2 * margin)
-    nodes["y"] = RADIUS + (nodes["y"] - nodes["y"].min()) * (height - 2 * RADIUS)
+    nodes["y"] = _RADIUS + (nodes["y"] - nodes["y"].min()) * (height - 2 * _RADIUS)
     nodes["latent"] = [graph.nodes[name].get("latent", False) for name in nodes.index]
     return nodes, width, height
 
@@ -49,7 +51,7 @@ def _nodes(graph: nx.DiGraph) -> tuple[pd.DataFrame, float, float]:
 def _arrows(graph: nx.DiGraph, nodes: pd.DataFrame, path: Collection[tuple[str, str]]) -> pd.DataFrame:
     def rim(node: str, heading: np.ndarray, gap: float) -> np.ndarray:
         x, y, half = nodes.loc[node, ["x", "y", "half"]]
-        reach = 1 / np.hypot(*(heading / [half, RADIUS]))
+        reach = 1 / np.hypot(*(heading / [half, _RADIUS]))
         return np.array([x, y]) + (reach + gap) * heading
 
     rows = []
@@ -66,7 +68,7 @@ def _picture(graph: nx.DiGraph, path: Collection[tuple[str, str]], kinds: set[st
     nodes, width, height = _nodes(graph)
     arrows = alt.Chart(_arrows(graph, nodes, path))
     key = alt.Legend(symbolType="stroke", symbolStrokeWidth=3)
-    colour = alt.Color("edge:N", title=None, scale=EDGES.colours(kinds), legend=key)
+    colour = alt.Color("edge:N", title=None, scale=_EDGES.colours(kinds), legend=key)
     x, y = alt.X("x:Q", scale=None), alt.Y("y:Q", scale=None)
     thickness = alt.when(alt.datum.edge == "causes").then(alt.value(1.5)).otherwise(alt.value(3.5))
     shafts = arrows.mark_rule().encode(x, y, colour, x2="x2:Q", y2="y2:Q", strokeWidth=thickness)
@@ -80,14 +82,14 @@ def _picture(graph: nx.DiGraph, path: Collection[tuple[str, str]], kinds: set[st
     boxes = nodes.assign(
         x=nodes["x"] - nodes["half"],
         x2=nodes["x"] + nodes["half"],
-        y=nodes["y"] - RADIUS,
-        y2=nodes["y"] + RADIUS,
+        y=nodes["y"] - _RADIUS,
+        y2=nodes["y"] + _RADIUS,
         shade=np.where(nodes.index == SELECTION, 0.35, 0),
     )
     dashes = alt.ExprRef(f"datum.latent ? {list(palette.DASHED)} : {list(palette.SOLID)}")
     outlines = (
         alt.Chart(boxes)
-        .mark_rect(cornerRadius=RADIUS, stroke=palette.NEUTRAL, strokeDash=dashes, fill=palette.NEUTRAL)
+        .mark_rect(cornerRadius=_RADIUS, stroke=palette.NEUTRAL, strokeDash=dashes, fill=palette.NEUTRAL)
         .encode(x, y, x2="x2:Q", y2="y2:Q", fillOpacity=alt.FillOpacity("shade:Q", scale=None))
     )
 
@@ -97,25 +99,21 @@ def _picture(graph: nx.DiGraph, path: Collection[tuple[str, str]], kinds: set[st
     names = labels.mark_text(fontSize=14).encode(text="word:N")
     subscripts = labels.mark_text(fontSize=10, dx=9, dy=5).encode(text="subscript:N")
     layers = alt.LayerChart(layer=[shafts, heads, outlines, names, subscripts])
-    return layers.properties(width=round(width), height=round(nodes["y"].max() + RADIUS))
+    return layers.properties(width=round(width), height=round(nodes["y"].max() + _RADIUS))
 
 
 def graph_panels(graphs: dict[str, nx.DiGraph], *, path: Collection[tuple[str, str]] = ()) -> alt.ConcatChart:
-    """One panel for each titled graph. Unfair edges and those in `path` are red; latent nodes are dashed."""
+    """A panel for each title in `graphs`. Unfair edges and those in `path` are red; latent nodes dashed."""
     any_unfair = any(unfair for graph in graphs.values() for *_, unfair in graph.edges(data="unfair"))
-    kinds = {kind for kind, used in zip(EDGES, (True, any_unfair, path), strict=True) if used}
+    kinds = {kind for kind, used in zip(_EDGES, (True, any_unfair, path), strict=True) if used}
     charts = [_picture(graph, path, kinds).properties(title=title) for title, graph in graphs.items()]
     return panels(*charts, columns=2).properties(spacing={"row": 24, "column": 56})
 
 
-COLUMNS, ROWS = 8, 3
-_TILE = 30  # a digit of 28 pixels, and its frame
-
-
 def _sheet(digits: np.ndarray) -> str:
-    sheet = Image.new("RGB", (COLUMNS * _TILE, ROWS * _TILE), palette.NEUTRAL)
-    for index, digit in enumerate(digits[: COLUMNS * ROWS]):
-        down, across = divmod(index, COLUMNS)
+    sheet = Image.new("RGB", (_COLUMNS * _TILE, _ROWS * _TILE), palette.NEUTRAL)
+    for index, digit in enumerate(digits[: _COLUMNS * _ROWS]):
+        down, across = divmod(index, _COLUMNS)
         sheet.paste(Image.fromarray(digit), (across * _TILE + 1, down * _TILE + 1))
     file = BytesIO()
     sheet.resize((3 * sheet.width, 3 * sheet.height), Image.Resampling.NEAREST).save(file, "png")
@@ -123,9 +121,9 @@ def _sheet(digits: np.ndarray) -> str:
 
 
 def digit_sheets(digits: dict[str, np.ndarray]) -> alt.ConcatChart:
-    """One panel for each titled array of [n, 28, 28, 3] bytes, showing its first digits."""
+    """A panel for each title in `digits`, showing the first of its array of [n, 28, 28, 3] bytes."""
     width = PANEL + 60
-    height = width * ROWS // COLUMNS
+    height = width * _ROWS // _COLUMNS
     sheets = [
         alt.Chart(pd.DataFrame({"url": [_sheet(pixels)]}), title=title, width=width, height=height)
         .mark_image(x=0, y=0, align="left", baseline="top", width=width, height=height)

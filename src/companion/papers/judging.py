@@ -65,10 +65,10 @@ def quoted_figures() -> pd.DataFrame:
     return pd.read_csv(book_root() / "book" / "published.csv", encoding="utf-8")
 
 
-def tally(table: pd.DataFrame) -> str:
+def totals(table: pd.DataFrame) -> str:
     """How many rows of a `table` of claims have each verdict.
 
-    >>> tally(pd.DataFrame({"verdict": ["not run", "replicates", "not run"]}))
+    >>> totals(pd.DataFrame({"verdict": ["not run", "replicates", "not run"]}))
     'replicates 1, does not replicate 0, inconclusive 0, not run 2'
     """
     return ", ".join(f"{verdict} {(table['verdict'] == verdict).sum()}" for verdict in VERDICTS)
@@ -84,11 +84,11 @@ def as_text(table: pd.DataFrame) -> str:
         body = (fill(line, _TEXT_WIDTH, initial_indent="  ", subsequent_indent="    ") for line in lines)
         blocks.append("\n".join([f"{row.id}: {row.verdict} ({row.source}, {row.section})", *body]))
     sides = np.where(table["basis"] == "stand-in", "on stand-ins", "as stated")
-    totals = [
-        f"{source}, {side}: {tally(part)}"
+    counts = [
+        f"{source}, {side}: {totals(part)}"
         for (source, side), part in table.groupby(["source", sides], sort=False)
     ]
-    return "\n\n".join([*blocks, "\n".join(totals)])
+    return "\n\n".join([*blocks, "\n".join(counts)])
 
 
 def as_html(table: pd.DataFrame, colours: Mapping[str, str]) -> str:

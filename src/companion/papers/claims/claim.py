@@ -106,7 +106,7 @@ def fetch(
 
 
 class Judge:
-    """Turns a claim into its row of `companion.claims`. `find` gives a study's runs, and is asked once for each."""
+    """Turns a claim into its row of `companion.claims`. `find` is asked once for each study's runs."""
 
     def __init__(self, find: Callable[[Evidence], Fetched], level: float = 0.95) -> None:
         self.find, self.table, self.level = cache(find), cache(self._table), level

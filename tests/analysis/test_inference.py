@@ -1,9 +1,9 @@
-"""The equivalence test and the correlation, against statsmodels and SciPy."""
+"""The equivalence test and the correlation, against statsmodels and Fisher's formula."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import pearsonr
+from scipy import stats
 from statsmodels.stats.weightstats import DescrStatsW
 
 from companion.analysis.inference import correlation, correlations, equivalence
@@ -26,11 +26,12 @@ def test_one_seed_shows_nothing_and_identical_runs_are_equivalent():
     assert equivalence(pairs, by=["case"])["outcome"].tolist() == ["undecided", "equivalent"]
 
 
-def test_correlations_agree_with_scipy_and_skip_failed_runs():
+def test_correlations_follow_fisher_and_skip_failed_runs():
     x, noise = np.random.default_rng(1).normal(size=(2, 15))
     table = pd.DataFrame({"case": "a", "x": [*x, 3], "y": [*(noise - x), np.nan]})
-    found, truth = correlations(table, "x", "y", by=["case"]).iloc[0], pearsonr(x, noise - x)
-    expected = [truth.statistic, *truth.confidence_interval(), truth.pvalue, 15]
+    found, r = correlations(table, "x", "y", by=["case"], level=0.8).iloc[0], np.corrcoef(x, noise - x)[0, 1]
+    ends = np.tanh(stats.norm.interval(0.8, np.arctanh(r), 12**-0.5))
+    expected = [r, *ends, 2 * stats.t.sf(abs(r) * np.sqrt(13 / (1 - r**2)), 13), 15]
     assert found[["estimate", "low", "high", "p", "n"]].tolist() == pytest.approx(expected)
 
 

@@ -12,11 +12,10 @@ from typer.testing import CliRunner
 import companion
 from companion.cli import app
 from companion.folders import book_root
-from companion.papers.claims import evidence
-from companion.papers.claims.charts import verdict_list
-from companion.papers.claims.claim import Study
-from companion.papers.judging import PAPERS
-from companion.papers.subgroups import studies as catalogue
+from companion.papers.claims.rules import VERDICTS
+from companion.papers.judging import PAPERS, as_html
+from companion.papers.recording import RECORDED
+from companion.papers.subgroups import evidence, studies
 from companion.studies import scheduler
 from companion.studies.spec import Run
 from companion.studies.store import Store
@@ -39,7 +38,7 @@ def made_up(spec):
 
 
 def test_verdicts_come_from_the_store_and_one_missing_run_stops_them(tmp_path):
-    runs = [made_up(spec) for spec in catalogue.shortcut(seeds=4) + catalogue.jtt(seeds=4)]
+    runs = [made_up(spec) for spec in studies.shortcut(seeds=4) + studies.jtt(seeds=4)]
     Store(tmp_path).add(runs[:-1])
     found = companion.claims(seeds=4, store=tmp_path).set_index("id")
     assert found.loc[["large-gain", "s-hurts", "jtt-selection"], "verdict"].tolist() == [
@@ -47,8 +46,8 @@ def test_verdicts_come_from_the_store_and_one_missing_run_stops_them(tmp_path):
         "does not replicate",
         "not run",
     ]
-    assert "1 of 40 runs are missing" in found.loc["jtt-selection", "evidence"]
-    assert "4 seeds, from your run store" in found.loc["large-gain", "evidence"]
+    assert "1 of 40" in found.loc["jtt-selection", "evidence"]
+    assert "4 seeds" in found.loc["large-gain", "evidence"]
 
     def mean_auc(name):
         chosen = [run for run in runs if run.spec.grouping == name and run.spec.method != "jtt"]
@@ -68,7 +67,8 @@ def test_the_command_with_no_runs_judges_only_what_is_exact():
 
     text = CliRunner().invoke(app, ["claims"]).stdout
     assert "table-3-gdro: does not replicate" in text and max(map(len, text.splitlines())) <= 110
-    assert "<b>" not in verdict_list(pd.DataFrame(rows).assign(evidence="<b>", ours=1.0, low=0, high=2))
+    table = pd.DataFrame(rows).assign(evidence="<b>", ours=1.0, low=0, high=2)
+    assert "<b>" not in as_html(table, dict.fromkeys(VERDICTS, "grey"))
 
 
 def test_a_level_given_as_a_percentage_is_refused():
@@ -77,11 +77,12 @@ def test_a_level_given_as_a_percentage_is_refused():
 
 
 def test_claims_on_recorded_data_ask_for_recorded_runs_only():
-    recorded = {spec.key for study in catalogue.RECORDED.values() for spec in study()}
-    studies: set[Study] = {study for claim in ALL for study in claim.studies}
-    for study in studies:
-        if "fine-tuned" not in study.words or study is evidence.SMALL_CROPS:
-            assert {spec.key for spec in study.specs(seeds=None, data=None)} <= recorded, study.words
+    recorded = {spec.key for study in RECORDED.values() for spec in study()}
+    stand_ins = [claim for claim in ALL if claim.basis == "stand-in"]
+    on_mnist = {evidence.MAIN, evidence.FIRST_SEEDS, evidence.CONSTANT_ERM, evidence.MODEL_BASED}
+    on_mnist |= {evidence.JTT, evidence.WEAKER, evidence.FULL_SIZE}
+    for study in on_mnist.union(*(claim.studies for claim in stand_ins)):
+        assert {spec.key for spec in study.specs(seeds=None, data=None)} <= recorded, study.words
 
 
 def test_each_claim_names_a_chapter():

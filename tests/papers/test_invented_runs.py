@@ -8,15 +8,17 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from companion.papers.claims import evidence
-from companion.papers.claims.evidence import Found
+from companion.datasets.dataset import DataAbsent
+from companion.papers.claims.claim import Fetched, Judge
 from companion.papers.claims.rules import FAILS, INCONCLUSIVE, NOT_RUN, REPLICATES
-from companion.papers.judging import PAPERS, Judge
+from companion.papers.judging import PAPERS
+from companion.papers.primer.studies import DIAL, PAIRS
 from companion.papers.published import published
-from companion.papers.subgroups.studies import DIAL, PAIRS
+from companion.papers.subgroups import evidence
 from companion.theory.groupings import MODEL_BASED, REWEIGHTING, TWO_GROUPS
 
 CLAIMS = {claim.id: claim for listed in PAPERS.values() for claim in listed if claim.studies}
+TABLE_1 = {"papila", "ham10000", "fitzpatrick17k", "chexpert_demographics", "mimic_cxr"}
 
 # Gains in AUC over ERM that are as the first paper says, and far from it.
 AS_SAID = dict.fromkeys(REWEIGHTING, -0.03) | {"YSA": 0.15, "noisy_AY_0.25": 0.08, "noisy_AY_0.5": 0.06}
@@ -82,11 +84,20 @@ def the_primer(study, pairs, as_said):
     return pd.DataFrame(rows)
 
 
+@cache
+def draws(study):
+    """The rows that a study asks for. There are none for the papers' own data, which is not here."""
+    try:
+        return [spec.data for spec in study.specs(seeds=1, data=None)]
+    except DataAbsent:
+        return []
+
+
 def pairs_of(study, as_said):
-    if "dial" in study.words:
+    names = {draw.dataset for draw in draws(study)} or TABLE_1
+    if names == {"mnist5k"}:
         return [("mnist5k", "tint", dial, dial) for dial in DIAL]
-    if "11 pairs" in study.words or study is evidence.SMALL_CROPS:
-        names = {name for name, _ in (evidence.PRIMER_PAIRS if "11" in study.words else PAIRS[:2])}
+    if names <= TABLE_1:
         quoted = published("separability_auc", datasets=sorted(names))
         found = [(row.dataset, row.grouping, None, row.estimate) for row in quoted.itertuples()]
     else:
@@ -101,7 +112,7 @@ def pairs_of(study, as_said):
 def invented(study, as_said):
     if study.name in ("separability", "underdiagnosis", "fair_representations"):
         return the_primer(study, pairs_of(study, as_said), as_said)
-    datasets = {"Colo": ["mnist"], "CheX": evidence.OTHER_DATASETS}.get(study.words[:4], [study.words])
+    datasets = {draw.dataset for draw in draws(study)} or evidence.OTHER_DATASETS
     treatments = {
         "constant": [],
         "jtt": list(product(["jtt"], evidence.SELECTING)),
@@ -120,7 +131,7 @@ def world(as_said, noise=1e-5, seeds=range(10)):
         table[metrics] += np.random.default_rng(0).normal(0, noise, table[metrics].shape)
         if "key" in table:
             table["pairing"] = table["key"] = table["key"] + table["seed"].astype(str)
-        return Found(table.assign(study=study.name), "Invented.")
+        return Fetched(table.assign(study=study.name), "Invented.")
 
     return find
 
@@ -142,7 +153,7 @@ def test_all_fail_where_the_papers_are_wrong():
     def mnist_auc_as_said(study):  # turning both sides of a correlation round would leave it as it was
         table = world(False)(study).table
         auc = world(study is evidence.MAIN)(study).table["test_auc"]
-        return Found(table.assign(test_auc=auc), "Invented.")
+        return Fetched(table.assign(test_auc=auc), "Invented.")
 
     correlations = [name for name in CLAIMS if name.startswith(("same-pattern", "fairness-follows"))]
     assert those_not(FAILS, verdicts(world(False)) | verdicts(mnist_auc_as_said, correlations)) == {}
@@ -156,7 +167,7 @@ def test_noisy_runs_and_single_seeds_are_inconclusive():
 
 def test_a_claim_is_not_run_if_any_of_its_studies_is_missing():
     def find(study):
-        return Found(None, "Lacking.") if study is evidence.CONSTANT_ERM else world(True)(study)
+        return Fetched(None, "Lacking.") if study is evidence.CONSTANT_ERM else world(True)(study)
 
     row = Judge(find)(CLAIMS["s-hurts-constant-erm"])
     assert (row["verdict"], row["evidence"]) == (NOT_RUN, "Lacking.") and np.isnan(row["ours"])

@@ -1,0 +1,67 @@
+"""The words for a table of estimates must follow its numbers."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from companion.analysis.words import across, interval, judged, tally, where, wide
+
+ESTIMATES = pd.DataFrame(
+    {
+        "dataset": ["mnist", "ham10000", "celeba"],
+        "method": "gdro",
+        "estimate": [0.2, -0.2, 0.0],
+        "low": [0.1, -0.3, -0.1],
+        "high": [0.3, -0.1, 0.1],
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "form", "text"),
+    [
+        ((0.5, 0.25, 0.75), ".2f", "0.50 (0.25 to 0.75)"),
+        ((0.5, 0.25, 0.75), None, "0.500 (0.250 to 0.750)"),
+        ((2e-4, 1e-4, 3e-4), None, "0.00020 (0.00010 to 0.00030)"),
+        ((-1e-12, -0.2, 0.2), None, "0.000 (-0.200 to 0.200)"),
+        ((0.5, np.nan, np.nan), None, "0.500"),
+        ((np.nan, np.nan, np.nan), None, "–"),
+    ],
+)
+def test_an_interval_has_the_digits_that_it_needs(numbers, form, text):
+    assert interval(*numbers, form) == text
+
+
+def test_only_intervals_clear_of_zero_are_called_effects():
+    said = [judged(ESTIMATES.iloc[[row]], "UP", "DOWN") for row in range(3)]
+    assert [("UP" in text, "DOWN" in text) for text in said] == [(True, False), (False, True), (False, False)]
+    assert re.findall("UP|DOWN|MNIST|HAM|CelebA", judged(ESTIMATES, "UP", "DOWN")) == [
+        "UP",
+        "MNIST",
+        "DOWN",
+        "HAM",
+    ]
+    assert re.findall(r"\d", tally(ESTIMATES.iloc[[0, 0, 1, 2]])) == ["2", "4", "1"]
+
+
+def test_one_seed_is_never_called_clear_or_null():
+    single, null = ESTIMATES.assign(low=np.nan, high=np.nan), ESTIMATES.assign(low=-1, high=1)
+    assert len({judged(table) for table in (single, null, ESTIMATES)}) == 3
+    assert not re.search(r"\d", tally(single))
+
+
+def test_a_readers_data_set_and_method_go_by_their_names():
+    own = ESTIMATES.assign(dataset=["mine", "ham10000", "celeba"], method="Mine")
+    assert "mine" in across(own) and "mine" in judged(own)
+    assert "mine" in where(own, own["low"] > 0) and "mine" not in where(own, own["low"] < 0)
+    assert wide(own, ["method"]).columns[1] == "mine" and wide(own, ["method"]).iloc[0, 0] == "Mine"
+
+
+def test_a_wide_table_keeps_its_order_and_marks_what_failed():
+    table = wide(ESTIMATES.assign(estimate=[0.2, -0.2, np.nan]), ["dataset"], "method", form=".1f")
+    assert table.to_dict("list") == {
+        "Data set": ["Coloured MNIST", "HAM10000", "CelebA"],
+        "gDRO": ["0.2 (0.1\xa0to\xa00.3)", "-0.2 (-0.3\xa0to\xa0-0.1)", "–"],
+    }
