@@ -29,8 +29,7 @@ if TYPE_CHECKING:
     from companion.api import sweep
     from companion.errors import UserError
     from companion.papers.judging import claims
-    from companion.site.builder import build
-    from companion.site.builder import run
+    from companion.site.builder import build, run
     from companion.studies.verification import verify
     from companion.theory.divergence import kl
 else:

@@ -3,13 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from companion.datasets.own import seeded_rows
 from PIL import Image
 
-from companion.advice.trial import splitting
+from companion.advice.trial import reading
 from companion.advice.trial.planning import plan_trial
 from companion.advice.trial.splitting import divide
-from companion.datasets.designs import Own
+from companion.datasets.designs import AsSplit
 from companion.errors import UserError
 
 NAMED = {"label": "ill", "attributes": "sex"}
@@ -27,9 +26,9 @@ def measured(size=200, width=5):
 
 def most_sides(table, groups):
     """The most splits that any of `groups` is in, with a seed's validation rows drawn."""
-    rows = seeded_rows(table.coded, Own(table="", size=1), 0)
+    rows = AsSplit(table="", size=1).split(table.numbered, None, np.random.default_rng(0))
     assert rows["split"].nunique() == 3
-    return rows["split"].groupby(np.asarray(groups)[table.cohort.rows.index[rows["row"]]]).nunique().max()
+    return rows["split"].groupby(np.asarray(groups)[table.coded.rows.index[rows.index]]).nunique().max()
 
 
 @pytest.mark.parametrize(
@@ -47,7 +46,7 @@ def test_copies_of_feature_rows_stay_on_one_side(features, copied):
     rows = pd.concat([rows, rows[:copied].assign(ill=1 - rows["ill"])])
     for given in ({"features": "x*"}, {"embeddings": rows.filter(regex=r"x\d").to_numpy()}):
         table = divide(rows, **NAMED, **given)
-        assert most_sides(table, rows["person"]) == 1 and table.coded["patient"].nunique() == 200
+        assert most_sides(table, rows["person"]) == 1 and table.numbered["patient"].nunique() == 200
 
 
 def test_copies_of_a_text_stay_on_one_side_and_a_stock_phrase_links_nobody():
@@ -55,7 +54,7 @@ def test_copies_of_a_text_stay_on_one_side_and_a_stock_phrase_links_nobody():
     rows = pd.concat([rows.assign(note=rows["person"].map(form.format)) for form in ("Case {}", "CASE  {}")])
     rows = pd.concat([rows, rows[:400].assign(note="No finding")]).assign(patient=np.r_[:800, :400])
     table = divide(rows, **NAMED, text="note", patient="patient")
-    assert most_sides(table, rows["person"]) == 1 and table.coded["patient"].nunique() == 400
+    assert most_sides(table, rows["person"]) == 1 and table.numbered["patient"].nunique() == 400
 
 
 def test_many_stock_phrases_do_not_chain_all_patients_into_one():
@@ -73,7 +72,7 @@ def test_an_image_under_another_name_and_format_stays_on_one_side(tmp_path):
         image.save(tmp_path / f"copy{person}.bmp")
     rows = pd.concat([rows.assign(path=rows["person"].map(form.format)) for form in ("{}.png", "copy{}.bmp")])
     table = divide(rows, **NAMED, images="path", image_folder=tmp_path)
-    assert most_sides(table, rows["person"]) == 1 and table.coded["patient"].nunique() == 60
+    assert most_sides(table, rows["person"]) == 1 and table.numbered["patient"].nunique() == 60
 
 
 def test_copies_and_patients_link_by_any_chain():
@@ -81,7 +80,7 @@ def test_copies_and_patients_link_by_any_chain():
     families = np.repeat(range(100), 6)
     rows = people(measured(400)[4 * families + np.tile([0, 1, 1, 2, 2, 3], 100)])
     table = divide(rows.assign(patient=rows.index // 2), **NAMED, features="x*", patient="patient")
-    assert table.coded["patient"].tolist() == families.tolist() and most_sides(table, families) == 1
+    assert table.numbered["patient"].tolist() == families.tolist() and most_sides(table, families) == 1
 
 
 @pytest.mark.parametrize(
@@ -97,7 +96,7 @@ def test_copies_and_patients_link_by_any_chain():
 )
 def test_equal_rows_of_a_few_discrete_features_are_no_leak(make):
     rows = people(make(measured(2000, 10)) * 1.0)
-    assert divide(rows, **NAMED, features="x*").coded["patient"].nunique() > 1990
+    assert divide(rows, **NAMED, features="x*").numbered["patient"].nunique() > 1990
     rows["split"] = np.repeat(["train", "test"], 1000)
     assert divide(rows, **NAMED, features="x*").rows("train").sum() > 990
 
@@ -107,8 +106,8 @@ def test_a_copy_across_the_readers_split_leaves_training_with_its_patient():
     rows = rows.assign(patient=rows.index // 2)
     rows.loc[[0, 10, 110], "x0":"x4"] = rows.loc[[200, 100, 210], "x0":"x4"].to_numpy()
     table = divide(rows, **NAMED, features="x*", split="part", patient="patient")
-    assert rows.index.difference(table.cohort.rows.index).tolist() == [0, 1, 10, 11, 110, 111]
-    assert np.allclose(table.inputs.values, rows.loc[table.cohort.rows.index, "x0":"x4"])
+    assert rows.index.difference(table.coded.rows.index).tolist() == [0, 1, 10, 11, 110, 111]
+    assert np.allclose(table.inputs.values, rows.loc[table.coded.rows.index, "x0":"x4"])
     twice = pd.concat([rows.assign(part=name) for name in ("train", "test")])
     with pytest.raises(UserError, match="300 training or validation rows were left out"):
         divide(twice, **NAMED, features="x*", split="part")
@@ -126,7 +125,7 @@ def test_a_copy_across_the_readers_split_leaves_training_with_its_patient():
 def test_a_column_that_plainly_marks_splits_is_followed(name, marks, meant):
     rows = people(measured(300)).assign(**{name: np.repeat(marks, 100)})
     table = divide(rows, **NAMED, features="x*")
-    assert table.coded["split"].tolist() == np.repeat(meant, 100).tolist()
+    assert table.numbered["split"].tolist() == np.repeat(meant, 100).tolist()
     assert table.inputs.values.shape == (300, 5)
     assert divide(rows, **NAMED, features="x0", split=False).rows("test").mean() == 0.3
 
@@ -136,8 +135,8 @@ def test_only_the_needed_columns_are_read(monkeypatch):
         read.append(read_table(*arguments, **options))
         return read[-1]
 
-    read, read_table = [], splitting.read_table
-    monkeypatch.setattr(splitting, "read_table", spy)
+    read, read_table = [], reading.read_table
+    monkeypatch.setattr(reading, "read_table", spy)
     divide(people(measured(width=2)).assign(letter="long"), **NAMED, features="x*", split=False)
     assert set(read[0]) == {"ill", "sex", "x0", "x1"}
 
@@ -148,7 +147,7 @@ def test_a_tail_is_sought_in_the_training_rows_alone_and_then_trained_on(where, 
     rows = people(measured(4000)).assign(age=rng.integers(20, 90, 4000), split=["train", "test"] * 2000)
     rows["ill"] = 1 * (rng.random(4000) < np.where((rows["age"] >= 85) & (rows["split"] == where), 0.9, 0.2))
     trial = plan_trial(rows, label="ill", attributes="age", features="x*", methods="gdro", top=1, seeds=1)
-    coded = trial.table.coded["a0"]
+    coded = trial.table.numbered["a0"]
     assert (coded == coded.max()).equals(rows["age"] >= 85) == found
     assert trial.advice.summary()["verdict"] == ("mitigate" if found else "do-not-mitigate")
 

@@ -12,11 +12,10 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import companion
-from companion.advice.trial.findings import COLLECTED, overall
+from companion.advice.trial.findings import COLLECTED, leader, overall
 from companion.advice.trial.planning import plan_trial
 from companion.advice.weights import row_weights
-from companion.cli.output import Format
-from companion.cli.own import show
+from companion.cli import app
 from companion.errors import UserError
 from companion.folders import cache_folder
 from companion.studies.store import Store
@@ -80,7 +79,7 @@ def test_the_planted_shortcut_is_seen_and_mitigated(scans, tmp_path, command, ca
     assert np.allclose(pd.read_csv(io.StringIO(out))["estimate"], result["estimate"])
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert page.count("<svg") == 3 and "<script" not in page and "ward: &lt;script&gt;" in page
-    assert "Resampling on ill × drain beats ERM" in command(*arguments, "--seeds", 2)[1]
+    assert f"{mitigated['difference']:+.3f}" in command(*arguments, "--seeds", 2)[1]
     planned = json.loads(command(*arguments, "--seeds", 3, "--dry-run", "--format", "json")[1])[0]
     assert (planned["runs"], planned["missing"]) == (8, 2)
 
@@ -89,17 +88,18 @@ def test_the_report_is_written_though_the_reader_closes_the_pipe(scans, tmp_path
     def closed(text):
         raise BrokenPipeError
 
-    monkeypatch.setattr("companion.cli.own.emit", closed)
-    result = companion.sweep(scans, **NAMED, features="x*", **QUICK | {"seeds": 1, "epochs": 1})
+    monkeypatch.setattr("companion.cli.studies.emit", closed)
+    scans.to_csv(file := tmp_path / "scans.csv", index=False)
+    quick = ["--features", "x*", "--methods", "erm", "--seeds", "1", "--epochs", "1", "--workers", "1"]
     with pytest.raises(BrokenPipeError):
-        show(result, Path("scans.csv"), tmp_path / "r.html", Format.table)
+        app(["sweep", str(file), *FLAGS, *quick, "--report", str(tmp_path / "r.html")], standalone_mode=False)
     assert "<svg" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_the_advised_weights_are_tried_first_and_beat_erm(scans):
     result = companion.sweep(scans, **NAMED, features="x*", top=1, seeds=1, workers=1)
     assert overall(result)["method"].tolist() == ["erm", "optimal", "gdro", "resampling"]
-    assert result.attrs["summary"].startswith("Optimal weights on ill × drain beats ERM")
+    assert leader(result)[["method", "grouping", "finding"]].tolist() == ["optimal", "ill × drain", "gain"]
     assert overall(result)["low"].iloc[1] < 0.76 < overall(result)["high"].iloc[1]
     with pytest.raises(UserError, match="has no run whose data"):
         companion.verify(records=os.environ["COMPANION_STORE"])
@@ -213,7 +213,15 @@ def test_text_is_known_by_its_content(scans):
         ("--features x1 --split ward", "Write train, val or test"),
         ("--features x1 --backbone resnet18", "backbone does not apply"),
         ("--features x1 --mode finetune", "finetune does not apply"),
-        ("--features x1 --groupings AY", "groupings is for the book's data sets"),
+        ("--features x1 --groupings AY", "--groupings is for a design"),
+        ("--features x1 --set selection=A", "selection is for a design"),
+        ("--features x1 --set label=ill", "label is not a setting"),
+        ("--features x1 --design shortcut --top 2", "--top is for the trial"),
+        ("--features x1 --design shortcut --all-rows", "--all-rows is for the trial"),
+        ("--features x1 --design shortcut --report r.html", "nothing to --report"),
+        ("--features x1 --design shortcut --attributes drain,x2", "--bins x2=2"),
+        ("--features x1 --design shortcut --attributes drain", "no two attributes"),
+        ("--features x1 --design disease --attribute sex", "Unknown attribute 'sex'"),
         ("--features x1 --dataset mnist", "Give one of them"),
         ("--features x1 --image-folder .", "--image-folder is where"),
         ("--features x1 --sheet one", "not one"),
@@ -234,3 +242,63 @@ def test_a_mistake_gets_one_line(scans, tmp_path, monkeypatch, command, extra, m
 
 def test_an_option_for_tables_needs_one(command):
     assert "--top is for your own table" in command("sweep", "--dataset", "mnist5k", "--top", 2)[2]
+
+
+@pytest.mark.parametrize("path", ["scans.csv", r"C:\scans.csv", "C:scans.csv"])
+def test_a_path_is_not_taken_for_a_module(path):
+    with pytest.raises(UserError, match="needs --label"):
+        companion.sweep(path)
+
+
+def test_completion_sees_the_whole_api():
+    assert {name for name in dir(companion) if not name.startswith("_")} == set(companion.__all__)
+    assert [getattr(companion, name).__name__ for name in companion.__all__] == companion.__all__
+
+
+def test_a_readers_method_is_tried_and_its_mistake_is_shown(scans, tmp_path, monkeypatch, command):
+    (tmp_path / "tried.py").write_text(
+        "from companion.methods.erm import ERM\n"
+        "from companion.methods.resampling import Resampling\n"
+        "class Again(Resampling): pass\n"
+        "class Broken(ERM):\n"
+        "    def loss(self, batch): return 1 / 0\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    scans.to_csv("t.csv", index=False)
+    quick = [
+        "sweep",
+        "t.csv",
+        *FLAGS,
+        *["--features", "x*", "--top", "1", "--seeds", "1", "--epochs", "5", "--workers", "1"],
+    ]
+    status, out, _ = command(*quick, "--methods", "resampling,tried:Again", "--format=csv", "--report=r.html")
+    aucs = overall(pd.read_csv(io.StringIO(out))).set_index("method")["estimate"]
+    assert status == 0 and aucs["Again"] == pytest.approx(aucs["resampling"], abs=1e-3)
+    assert aucs["Again"] > aucs["erm"] + 0.05
+    status, out, err = command(*quick, "--methods", "tried:Broken")
+    assert (status, out) == (1, "") and 'tried.py", line 5' in err and "ZeroDivisionError" in err
+
+
+def test_a_sweep_on_text_leaves_none_on_disk_and_clears_what_a_release_left(scans, tmp_path, monkeypatch):
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "poorly", "thriving", "confidential"]
+    BertTokenizer(vocab={word: at for at, word in enumerate(words)}).save_pretrained(tmp_path / "bert")
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
+    BertModel(BertConfig(vocab_size=len(words), **sizes)).save_pretrained(tmp_path / "bert")
+    monkeypatch.setenv("COMPANION_CACHE", str(cache := tmp_path / "cache"))
+    left, others = cache / "table-a1b2c3d4", cache / "table-linen123"
+    for file in (left / "rows.parquet", others / "notes.txt"):
+        file.parent.mkdir(parents=True)
+        file.write_text("kept by mistake")
+    rows = scans.head(200).assign(drain=["a", "b"] * 100)
+    rows["note"] = [f"{words[6 - ill]} confidential {at}" for at, ill in enumerate(rows["ill"])]
+    options = {"text": "note", "backbone": str(tmp_path / "bert"), "methods": "erm", "seeds": 1}
+    result = companion.sweep(rows, **NAMED, **QUICK | options)
+    assert overall(result)["estimate"].item() > 0.95
+    assert not left.exists() and (others / "notes.txt").exists()
+    written = [path for top in (cache, Path(os.environ["COMPANION_STORE"])) for path in top.rglob("*.*")]
+    assert any(path.suffix == ".parquet" for path in written)
+    for path in filter(Path.is_file, written):
+        decoded = pd.read_parquet(path).to_csv().encode() if path.suffix == ".parquet" else b""
+        assert b"confidential" not in path.read_bytes() + decoded

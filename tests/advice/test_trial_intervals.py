@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-from companion.datasets.own import seeded_rows
 from scipy.special import ndtr
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from companion.advice.advise.targets import read_target
 from companion.advice.coding.table import prepare
-from companion.advice.trial.contrasts import Panel
+from companion.advice.trial.contrasts import HeldOut
 from companion.advice.trial.findings import findings, overall
 from companion.advice.trial.planning import plan_trial
-from companion.advice.trial.raking import match
+from companion.advice.trial.raking import rake
+from companion.datasets.draws import draw
 from companion.errors import UserError
 from companion.studies.spec import Run
 
@@ -29,15 +29,15 @@ def visits(rng, patients=500, each=3):
 
 
 def weighed(rows, attributes, target=None):
-    cohort = prepare(rows, label="ill", attributes=attributes)
-    return match(cohort, np.ones(len(rows), dtype=bool), read_target(target, cohort), ("drain",))
+    coded = prepare(rows, label="ill", attributes=attributes)
+    return rake(coded, np.ones(len(rows), dtype=bool), read_target(target, coded), ("drain",))
 
 
 def test_metrics_agree_with_scikit_learn_under_ties_and_weights():
     rng = np.random.default_rng(0)
     labels, weights = rng.integers(2, size=300), rng.random(300) + 0.1
     scores = (labels + rng.normal(size=300)).round(1)
-    found = Panel(labels, np.arange(300), weights, rng.integers(3, size=300)).measure(scores, 0.5)
+    found = HeldOut(labels, np.arange(300), weights, rng.integers(3, size=300)).measure(scores, 0.5)
     assert found["auc"].value == pytest.approx(roc_auc_score(labels, scores, sample_weight=weights))
     wanted = balanced_accuracy_score(labels, scores > 0.5, sample_weight=weights)
     assert found["balanced_accuracy"].value == pytest.approx(wanted)
@@ -45,18 +45,18 @@ def test_metrics_agree_with_scikit_learn_under_ties_and_weights():
 
 def test_a_few_rows_that_agree_do_not_look_certain():
     labels = np.repeat([0, 1], 5)
-    panel = Panel(labels, np.arange(10), np.ones(10))
-    assert panel.interval([panel.measure(labels, 0.5)["balanced_accuracy"]] * 3)[1] < 0.85
+    held = HeldOut(labels, np.arange(10), np.ones(10))
+    assert held.interval([held.measure(labels, 0.5)["balanced_accuracy"]] * 3)[1] < 0.85
 
 
 def test_no_interval_leaves_its_range_though_one_patient_outweighs_the_rest():
     labels = np.repeat([0, 1], 5)
-    panel = Panel(labels, np.arange(10), np.array([1000.0, *[1] * 9]))
-    one, other = (panel.measure(np.r_[first, labels[1:] ^ first], 0.5) for first in (0, 1))
-    mixed = panel.measure(np.r_[1, labels[1:]], 0.5)
+    held = HeldOut(labels, np.arange(10), np.array([1000.0, *[1] * 9]))
+    one, other = (held.measure(np.r_[first, labels[1:] ^ first], 0.5) for first in (0, 1))
+    mixed = held.measure(np.r_[1, labels[1:]], 0.5)
     for metric in one:
-        assert panel.interval([mixed[metric]])[1:3] == (0, 1)
-        assert panel.interval([one[metric] - mixed[metric], other[metric] - mixed[metric]])[1:3] == (-1, 1)
+        assert held.interval([mixed[metric]])[1:3] == (0, 1)
+        assert held.interval([one[metric] - mixed[metric], other[metric] - mixed[metric]])[1:3] == (-1, 1)
 
 
 def test_weights_give_the_default_target_or_the_users(paper):
@@ -73,10 +73,10 @@ def test_many_attributes_are_matched_singly_and_a_one_class_level_is_left_out():
     rows = visits(rng, each=1)
     rows[noise := list("abcdef")] = rng.integers(3, size=(500, 6))
     rows.loc[rows.index[rows["ill"] == 0][:10], "a"] = 9
-    matching = weighed(rows, ["drain", *noise])
-    assert "too few to match all" in matching.note() and "2.0% of the target is left out" in matching.note()
+    raked = weighed(rows, ["drain", *noise])
+    assert len(raked.margins) == 7 and raked.reach == pytest.approx(0.98)
     for name in ("drain", *noise):
-        table = pd.crosstab(rows[name], rows["ill"], matching.weights, aggfunc="sum", normalize="columns")
+        table = pd.crosstab(rows[name], rows["ill"], raked.weights, aggfunc="sum", normalize="columns")
         assert np.allclose(table[0], table[1], atol=1e-3)
     with pytest.raises(UserError, match="stand for 0% of the target"):
         weighed(rows.assign(drain=rows["ill"]), ["drain"])
@@ -92,9 +92,9 @@ def test_intervals_cover_the_true_difference_on_the_target():
         rows = visits(rng, patients=300)
         weights = weighed(rows, ["drain", "coin"]).weights
         rows, weights = rows[weights > 0], weights[weights > 0]
-        panel = Panel(rows["ill"].to_numpy(), rows["patient"].to_numpy(), weights, rows["drain"].to_numpy())
-        fair, biased = (panel.measure((rows["sign"] + k * rows["tube"]).to_numpy(), 0)["auc"] for k in (0, 2))
-        _, low, high, _ = panel.interval([fair - biased])
+        held = HeldOut(rows["ill"].to_numpy(), rows["patient"].to_numpy(), weights, rows["drain"].to_numpy())
+        fair, biased = (held.measure((rows["sign"] + k * rows["tube"]).to_numpy(), 0)["auc"] for k in (0, 2))
+        _, low, high, _ = held.interval([fair - biased])
         covered.append(low <= truth <= high)
     assert 0.93 <= np.mean(covered) <= 0.99
 
@@ -103,9 +103,9 @@ def least_squares(trial, rows):
     """The trial's runs, with group-balanced least squares standing in for the trained heads."""
     runs, x = {}, np.c_[np.ones(len(rows)), rows[["sign", "tube"]]]
     for spec in trial.specs:
-        drawn = seeded_rows(trial.table.coded, spec.data.design, spec.data.seed)
+        drawn = draw(spec.data).rows
         train, held = drawn[drawn["split"] == "train"], drawn[drawn["split"] != "train"]
-        columns = [name for name in ("y", "a0") if f'"{name}"' in spec.grouping] or ["split"]
+        columns = [name for name in ("y", "a0") if name in spec.grouping.split()] or ["split"]
         root = train.groupby(columns)["row"].transform("size").to_numpy() ** -0.5
         fit = np.linalg.lstsq(x[train["row"]] * root[:, None], train["y"] * root)[0]
         runs[spec.key] = Run(spec, held, x[held["row"]] @ fit)

@@ -2,30 +2,31 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
-from companion.cli import options, own
+from companion.cli import options
 from companion.cli.options import Data, Retrain, Store, assigned, listed
-from companion.cli.output import Format, FormatOption, print_table
-from companion.errors import UserError, unknown
+from companion.cli.output import Format, FormatOption, check_destination, emit, print_table, write
+from companion.console import notice
+from companion.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster.")]
 
 #: What `--format table` shows of a sweep. CSV and JSON have every column.
 _SHOWN = [
-    "dataset",
-    "mode",
-    "method",
-    "grouping",
-    "seed",
-    "test_auc",
-    "test_accuracy",
-    "test_worst_A",
-    "test_worst_S",
+    *("dataset", "mode", "method", "grouping", "seed"),
+    *("test_auc", "test_accuracy", "test_worst_A", "test_worst_S", "origin"),
 ]
+
+
+def _with_file(metavar: str, words: str) -> Any:
+    return Option(metavar=metavar, help=f"With FILE: {words}")
 
 
 def _value(text: str) -> Any:
@@ -36,16 +37,26 @@ def _value(text: str) -> Any:
 
 
 def sweep(
-    file: own.File = None,
-    dataset: Annotated[str | None, Option(help="The data set's name [default: mnist].")] = None,
+    file: Annotated[
+        Path | None, Argument(help="Your own table, in place of --dataset. One row an example.")
+    ] = None,
+    dataset: Annotated[str | None, Option(help="A data set's name, or module:Name [default: mnist].")] = None,
     methods: Annotated[
-        str | None, Option(help="Comma-separated [default: erm,gdro,resampling; with FILE, optimal too].")
+        str | None,
+        Option(
+            metavar="A,B",
+            help="Names or module:Name [default: erm,gdro,resampling; in a trial, optimal too].",
+        ),
     ] = None,
     groupings: Annotated[
-        str | None, Option(help="Comma-separated [default: the paper's for each method].")
+        str | None, Option(metavar="A,B", help="Names or module:name [default: the paper's for each method].")
     ] = None,
     seeds: Annotated[int, Option(help="How many seeds.")] = 3,
     epochs: Annotated[int | None, Option(help="[default: the data set's preset]")] = None,
+    design: Annotated[
+        str | None,
+        Option(help="shortcut, separability, disease or module:Name. FILE without one tries the advice."),
+    ] = None,
     size: Annotated[int | None, Option(help="Training rows [default: the data set's own].")] = None,
     aligned: Annotated[
         tuple[float, float] | None, Option(help="P(A = Y) where S is 0 and 1 [default: 0.95 0.8].")
@@ -82,18 +93,28 @@ def sweep(
         bool, Option("--dry-run", help="Say how many runs are missing, and how long they should take.")
     ] = False,
     style: FormatOption = Format.table,
-    label: own.Label = None,
-    attributes: own.Attributes = None,
-    features: own.Features = None,
-    embeddings: own.Embeddings = None,
-    images: own.Images = None,
-    image_folder: own.ImageFolder = None,
-    text: own.Text = None,
-    split: own.Split = None,
+    label: Annotated[str | None, _with_file("COLUMN", "the column to predict.")] = None,
+    attributes: Annotated[str | None, _with_file("A,B", "the attribute columns.")] = None,
+    features: Annotated[
+        str | None, _with_file("A,B*", "the model sees these numeric or list columns.")
+    ] = None,
+    embeddings: Annotated[
+        Path | None, _with_file("FILE.npy", "it sees this matrix, a row for each row.")
+    ] = None,
+    images: Annotated[str | None, _with_file("COLUMN", "it sees the images at these paths.")] = None,
+    image_folder: Annotated[
+        Path | None, _with_file("FOLDER", "where paths start [default: beside FILE].")
+    ] = None,
+    text: Annotated[str | None, _with_file("COLUMN", "it sees this text.")] = None,
+    split: Annotated[
+        str | None, _with_file("COLUMN", "train, val or test [default: any such, else 30% for test].")
+    ] = None,
     all_rows: options.AllRows = False,
-    top: own.Top = None,
-    target: own.Target = None,
-    missing: own.Missing = None,
+    top: Annotated[int | None, _with_file("N", "how many of the top groupings to try [default: 3].")] = None,
+    target: Annotated[
+        Path | None, _with_file("FILE", "a table of the label, the attributes and `share`.")
+    ] = None,
+    missing: Annotated[str | None, _with_file("error|drop|keep", "what to do with missing values.")] = None,
     patient: options.Patient = None,
     positive: options.Positive = None,
     bins: options.BinsOption = None,
@@ -104,46 +125,60 @@ def sweep(
     report: options.Report = None,
 ) -> None:
     """Train methods on groupings over seeds: on a data set, or on your own FILE to try the advice."""
-    mine: dict[str, Any] = {"label": label, "attributes": attributes, "split": split, "top": top}
-    mine |= {"features": features, "embeddings": embeddings, "images": images, "text": text}
-    mine |= {"image_folder": image_folder, "target": target, "missing": missing, "patient": patient}
-    mine |= {"positive": positive, "bins": bins, "sheet": sheet}
-    mine |= {"unknown": unknown, "blank_is_negative": blank_is_negative or None, "cut": cut}
-    mine |= {"all_rows": all_rows or None}
-    table_options = own.checked(file, dataset, report, **mine)
-    if dry_run and report:
-        raise UserError("--dry-run trains nothing, so there is nothing to --report. Give one of them.")
+    given = dict(locals())
+    from companion import api
+    from companion.plugins import PluginError
 
-    from companion import api as sweeping
-
-    arguments = {
-        "methods": None if methods is None else listed(methods),
-        "groupings": None if groupings is None else listed(groupings),
-        "seeds": seeds,
-        "epochs": epochs,
-        "size": size,
-        "aligned": aligned,
-        "mode": mode,
-        "backbone": backbone,
-        "attribute": attribute,
-        "mechanism": mechanism,
-        "strength": strength,
-        "dial": dial,
-    }
-    where = {"data": data, "store": store, "retrain": retrain, "scheduler": scheduler, "workers": workers}
-    settings = {name: _value(text) for name, text in assigned("--set", setting).items()}
-    if clash := settings.keys() & {"dataset", "dry_run", "design", "identity", *arguments, *where, *mine}:
-        raise UserError(f"{min(clash)} is not a setting. Give it as an option of its own: see --help.")
-    settings |= table_options | arguments | where
-    table = sweeping.sweep(file or ("mnist" if dataset is None else dataset), dry_run=dry_run, **settings)
-    if file and not dry_run:
-        own.show(table, file, report, style)
+    if file and dataset is not None:
+        raise UserError("FILE is your own table, and --dataset a data set. Give one of them.")
+    source = file or ("mnist" if dataset is None else dataset)
+    is_trial = api.is_trial(source, label=label, design=design, aligned=aligned) and not dry_run
+    if report and not is_trial:
+        raise UserError(
+            "Only the trial of the advice on FILE writes a page. With --dry-run, a design or a data set, "
+            "there is nothing to --report."
+        )
+    check_destination(report, options.HTML, [Path(source), target, embeddings])
+    try:
+        table = api.sweep(source, **_keywords(given))
+    except PluginError as failure:
+        notice(str(failure))
+        raise typer.Exit(1) from None
+    if is_trial:
+        _show_trial(table, Path(source), report, style)
         raise typer.Exit(int(table.attrs["failed"] > 0))
     failed = not dry_run and (table["origin"] == "failed").any()
     if style is Format.table and not dry_run:
-        table = table.filter([*_SHOWN, "origin", *(["error"] if failed else [])])
+        table = table.filter([*_SHOWN, *(["error"] if failed else [])])
     print_table(table, style)
     raise typer.Exit(int(failed))
+
+
+def _keywords(given: dict[str, Any]) -> dict[str, Any]:
+    """The command's options, as `companion.sweep` takes them."""
+    settings = {name: _value(text) for name, text in assigned("--set", given["setting"]).items()}
+    if clash := settings.keys() & given:
+        raise UserError(f"{min(clash)} is not a setting. Give it as an option of its own: see --help.")
+    lists = ("methods", "groupings", "attributes", "features", "positive")
+    parsed: dict[str, Any] = {name: listed(given[name]) for name in lists if given[name] is not None}
+    parsed["split"] = options.parse_split(given["split"], given["all_rows"])
+    parsed["bins"] = options.parse_bins(given["bins"]) or None
+    parsed["unknown"] = options.parse_unknown(given["unknown"])
+    of_command = ("file", "dataset", "setting", "all_rows", "style", "report")
+    return {name: value for name, value in given.items() if name not in of_command} | parsed | settings
+
+
+def _show_trial(result: "pd.DataFrame", file: Path, report: Path | None, style: Format) -> None:
+    from companion.advice.trial.report import trial_page, trial_text
+
+    if report:  # first, since a reader such as `head` may close the pipe
+        write(report, trial_page(result, source=file.name).encode())
+    if style is Format.table:
+        emit(trial_text(result))
+    else:
+        about = result.attrs
+        notice("\n".join([about["summary"], f"Assumption: {about['assumption']}", *about["notes"]]))
+        print_table(result, style)
 
 
 def verify(
@@ -170,16 +205,8 @@ def record(
     style: FormatOption = Format.table,
 ) -> None:
     """For the book's maintainers: train its studies, and pack them into book/recorded."""
-    import pandas as pd
+    from companion.papers import recording
 
-    from companion.papers import recording, walkthrough
-
-    every = [*recording.STUDIES, "your_data"]
-    for name in set(studies or ()) - set(every):
-        raise unknown("study", name, every)
-    where: dict[str, Any] = {"data": data, "store": store, "scheduler": scheduler}
-    asked = studies or every
-    tables = [walkthrough.record(**where)] if "your_data" in asked else []
-    if of_runs := [name for name in asked if name != "your_data"]:
-        tables.insert(0, recording.record(of_runs, **where))
-    print_table(pd.concat(tables), style)
+    print_table(
+        recording.record(studies or recording.STUDIES, data=data, store=store, scheduler=scheduler), style
+    )

@@ -119,19 +119,19 @@ class Walkthrough:
         return ranking
 
     def _gaps(self) -> pd.DataFrame:
-        cohort, test = self._trial.table.cohort, self._trial.table.rows("test")
+        coded, test = self._trial.table.coded, self._trial.table.rows("test")
         if (run := self._runs[self._trial.arms[ERM][0].key]).error:
             raise UserError(f"ERM failed ({run.error}), so there is nothing to audit. Check the inputs.")
         scores, threshold = on_test_rows(run)
-        label = cohort.label.name
+        label = coded.label.name
         gaps = audit(
-            cohort.rows[test].assign(**{label: cohort.label.codes[test], _SCORE: scores}),
+            coded.rows[test].assign(**{label: coded.label.codes[test], _SCORE: scores}),
             label=label,
             score=_SCORE,
-            attributes=list(cohort.attributes),
+            attributes=list(coded.attributes),
             patient=self.options.get("patient"),
             threshold=float(np.nextafter(threshold, np.inf)),  # an audit flags a score that equals it
-            bins={name: column.cuts or 0 for name, column in cohort.attributes.items()},
+            bins={name: column.cuts or 0 for name, column in coded.attributes.items()},
             missing="keep",
         )
         sizes = gaps[gaps["metric"] == "auc"].set_index(["attribute", "group"])["n"]

@@ -27,7 +27,7 @@ class Measured:
         return Measured(self.value - other.value, self.influence - other.influence, least=-1.0)
 
 
-class Panel:
+class HeldOut:
     """Weighted test rows of both classes, on which models are measured.
 
     `strata` are groups in which the weights fix the mix of classes, so that this mix adds no variance.

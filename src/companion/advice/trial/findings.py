@@ -9,13 +9,16 @@ import pandas as pd
 from companion.advice.advise import wording
 from companion.advice.coding.counts import combinations_seen
 from companion.advice.text import EVERYONE
-from companion.advice.trial.contrasts import METRICS, Panel
-from companion.advice.trial.planning import Trial
+from companion.advice.trial.contrasts import METRICS, HeldOut
+from companion.advice.trial.planning import Trial, plan_trial
 from companion.advice.trial.splitting import FEWEST, rarer_class
 from companion.analysis.metrics import best_threshold
+from companion.analysis.words import decimals, interval
 from companion.errors import UserError
-from companion.methods import method
+from companion.methods import METHODS
+from companion.studies.scheduler import cost
 from companion.studies.spec import Run
+from companion.tables.reading import Table
 
 TARGET, COLLECTED = "target", "as collected"
 ERM = ("erm", "none")
@@ -25,6 +28,13 @@ COLUMNS = [
     *("method", "grouping", "population", "attribute", "group", "metric", "estimate", "low", "high"),
     *("difference", "difference_low", "difference_high", "finding", "n", "seeds"),
 ]
+
+
+def sweep_table(table: Table, *, dry_run: bool = False, **options: Any) -> pd.DataFrame:
+    """The whole trial, from a table to its findings. The options are those of `sweep`."""
+    where = {name: options.pop(name, None) for name in ("store", "scheduler", "workers")}
+    trial = plan_trial(table, **options)
+    return cost(trial.specs, **where) if dry_run else findings(trial, trial.train(**where))
 
 
 def on_test_rows(run: Run) -> tuple[np.ndarray, float]:
@@ -42,25 +52,22 @@ def findings(trial: Trial, runs: dict[str, Run]) -> pd.DataFrame:
     if not models[ERM]:
         reason = runs[trial.arms[ERM][0].key].error
         raise UserError(f"ERM failed ({reason}), so there is nothing to compare with. Change the settings.")
-    rows = [
-        about | row for about, used, panel in _populations(trial) for row in _compared(models, panel, used)
-    ]
-    test = trial.table.coded["patient"].to_numpy()[trial.table.rows("test")]
+    rows = [about | row for about, used, held in _populations(trial) for row in _compared(models, held, used)]
+    test = trial.table.numbered["patient"].to_numpy()[trial.table.rows("test")]
     for (name, group), spec in trial.separators.items():
         if not (run := runs[spec.key]).error:
-            panel = Panel(run.rows.query("split == 'test'")["y"].to_numpy(), test, np.ones(len(test)))
+            held = HeldOut(run.rows.query("split == 'test'")["y"].to_numpy(), test, np.ones(len(test)))
             about = {"population": COLLECTED, "attribute": name, "group": group, "metric": "separability"}
-            found = _level(panel, [panel.measure(*on_test_rows(run))["auc"]])
+            found = _level(held, [held.measure(*on_test_rows(run))["auc"]])
             rows.append({"method": "erm", "grouping": "none", "n": len(test), "seeds": 1} | about | found)
 
     result = pd.DataFrame(rows, columns=[*COLUMNS, "p"])
     families = result.groupby(["population", "metric", result["attribute"] == EVERYONE])
-    clear, size = families["p"].transform(_discoveries).astype(bool), result["difference"]
+    clear, size = families["p"].transform(_adjusted) <= RISK, result["difference"]
     words = np.select([~clear, size.abs() < NEGLIGIBLE, size > 0], ["unclear", "negligible", "gain"], "loss")
     result = result.assign(finding=pd.Series(words).mask(size.isna()))[COLUMNS]
-    gains = overall(result).query("finding == 'gain'")
     result.attrs = {
-        "verdict": "gain" if len(gains) else "no-clear-gain",
+        "verdict": "gain" if (overall(result)["finding"] == "gain").any() else "no-clear-gain",
         "summary": _summary(result),
         "advice": wording.advice(trial.advice),
         "assumption": wording.assumption(trial.advice),
@@ -84,56 +91,58 @@ def leader(result: pd.DataFrame) -> pd.Series | None:
 
 
 def title(name: str, grouping: str) -> str:
-    return method(name).title + (f" on {grouping}" if method(name).groupings else "")
+    """A model in words. A reader's method goes by the name of its class."""
+    return (METHODS[name].title if name in METHODS else name) + (
+        "" if grouping == "none" else f" on {grouping}"
+    )
 
 
-def _populations(trial: Trial) -> Iterator[tuple[dict[str, Any], np.ndarray, Panel | None]]:
-    """Each set of test rows to report on: what it is, its rows, and its panel if it is large enough."""
-    test, attributes = trial.table.rows("test"), trial.table.cohort.attributes
-    labels, patients = (trial.table.coded[name].to_numpy()[test] for name in ("y", "patient"))
+def _populations(trial: Trial) -> Iterator[tuple[dict[str, Any], np.ndarray, HeldOut | None]]:
+    """Each set of test rows to report on: what it is, its rows, and their `HeldOut` if they are enough."""
+    test, attributes = trial.table.rows("test"), trial.table.coded.attributes
+    labels, patients = (trial.table.numbered[name].to_numpy()[test] for name in ("y", "patient"))
     first, everyone = trial.advice.candidates[0].attributes, np.ones(len(labels), dtype=bool)
     strata = combinations_seen([np.zeros_like(labels), *(attributes[name].codes[test] for name in first)])
     sets = [(TARGET, EVERYONE, EVERYONE, everyone), (COLLECTED, EVERYONE, EVERYONE, everyone)]
     for name, column in attributes.items():
         sets += [(TARGET, name, level, column.codes[test] == at) for at, level in enumerate(column.levels)]
     for population, name, group, members in sets:
-        weights = trial.matching.weights if population == TARGET else np.ones(len(labels))
-        used, panel = members & (weights > 0), None
+        weights = trial.raked.weights if population == TARGET else np.ones(len(labels))
+        used, held = members & (weights > 0), None
         if rarer_class(labels[used], patients[used]) >= FEWEST["test"]:
-            fixed = population == TARGET and trial.matching.fixes({*first, name} - {EVERYONE})
-            panel = Panel(labels[used], patients[used], weights[used], strata[used] if fixed else None)
-        yield {"population": population, "attribute": name, "group": group, "n": members.sum()}, used, panel
+            fixed = population == TARGET and trial.raked.fixes({*first, name} - {EVERYONE})
+            held = HeldOut(labels[used], patients[used], weights[used], strata[used] if fixed else None)
+        yield {"population": population, "attribute": name, "group": group, "n": members.sum()}, used, held
 
 
-def _discoveries(p: pd.Series) -> pd.Series:
-    """Benjamini and Hochberg's rule, which does not punish models for being alike as Bonferroni's would.
+def _adjusted(p: pd.Series) -> pd.Series:
+    """By Benjamini and Hochberg's rule, which unlike Bonferroni's does not punish models for being alike."""
+    from scipy.stats import false_discovery_control  # slow to import, and every sweep imports this module
 
-    >>> _discoveries(pd.Series([0.02, 0.03, 0.5])).tolist(), bool(_discoveries(pd.Series([0.03, 0.5])).any())
-    ([True, True, False], False)
-    """
-    return p <= p[p * p.count() <= RISK * p.rank(method="max")].max()
+    tested = p.dropna()
+    return pd.Series(false_discovery_control(tested), tested.index).reindex(p.index)
 
 
-def _level(panel: Panel, seeds: list) -> dict[str, float]:
-    estimate, low, high, _ = panel.interval(seeds)
+def _level(held: HeldOut, seeds: list) -> dict[str, float]:
+    estimate, low, high, _ = held.interval(seeds)
     return {"estimate": estimate, "low": low, "high": high}
 
 
-def _compared(models: dict, panel: Panel | None, used: np.ndarray) -> Iterator[dict[str, Any]]:
+def _compared(models: dict, held: HeldOut | None, used: np.ndarray) -> Iterator[dict[str, Any]]:
     def measured(arm: tuple[str, str]) -> dict[int, dict]:
         """Only on the seeds that ERM finished too, so that every run has its pair."""
         paired = {seed: model for seed, model in models[arm].items() if seed in models[ERM]}
-        return {seed: panel.measure(s[used], cut) if panel else {} for seed, (s, cut) in paired.items()}
+        return {seed: held.measure(s[used], cut) if held else {} for seed, (s, cut) in paired.items()}
 
     erm = measured(ERM)
     for arm in models:
         seeds = erm if arm == ERM else measured(arm)
         for metric in METRICS:
             row = {"method": arm[0], "grouping": arm[1], "metric": metric, "seeds": len(seeds)}
-            if panel and seeds:
-                row |= _level(panel, [found[metric] for found in seeds.values()])
-            if panel and seeds and arm != ERM:
-                change = panel.interval([seeds[seed][metric] - erm[seed][metric] for seed in seeds])
+            if held and seeds:
+                row |= _level(held, [found[metric] for found in seeds.values()])
+            if held and seeds and arm != ERM:
+                change = held.interval([seeds[seed][metric] - erm[seed][metric] for seed in seeds])
                 row |= dict(
                     zip(["difference", "difference_low", "difference_high", "p"], change, strict=True)
                 )
@@ -144,14 +153,13 @@ def _summary(result: pd.DataFrame) -> str:
     erm, best = overall(result).iloc[0], leader(result)
     if np.isnan(erm["estimate"]):
         return "Too few test rows of one class can stand for the target, so nothing was measured on it."
-    auc = f"{erm['estimate']:.{wording.decimals(erm['low'], erm['high'])}f}"
+    auc = f"{erm['estimate']:.{decimals(erm['low'], erm['high'])}f}"
     if best is None:
         return f"ERM has an AUC of {auc} on the target. Nothing was compared with it."
 
     def change(row: pd.Series) -> str:
         difference, low, high = row[["difference", "difference_low", "difference_high"]]
-        style = f"+z.{wording.decimals(low, high)}f"
-        return f"{difference:{style}} (95% interval {low:{style}} to {high:{style}})"
+        return interval(difference, low, high, f"+z.{decimals(low, high)}f").replace("(", "(95% interval ")
 
     name, plain = title(best["method"], best["grouping"]), overall(result, COLLECTED)
     plain = plain[(plain["method"] == best["method"]) & (plain["grouping"] == best["grouping"])].iloc[0]
@@ -170,16 +178,16 @@ def _summary(result: pd.DataFrame) -> str:
 
 def _notes(trial: Trial, runs: dict[str, Run], result: pd.DataFrame) -> list[str]:
     table, recipe, seeds = trial.table, trial.specs[0].recipe, len(trial.arms[ERM])
-    label, backbone = table.cohort.label, recipe.backbone.replace("\\", "/").rpartition("/")[2]
+    label, backbone = table.coded.label, recipe.backbone.replace("\\", "/").rpartition("/")[2]
     model = f"a head with {recipe.hidden} hidden units" if recipe.hidden else "a linear head"
     model += f" on {'frozen' if recipe.mode == 'frozen' else 'fine-tuned'} {backbone}" if backbone else ""
-    units = "rows, taken to be independent," if table.cohort.patients is None else "patients"
+    units = "rows, taken to be independent," if table.coded.patients is None else "patients"
     notes = [
-        *table.cohort.notes,
+        *table.coded.notes,
         f"Each model is {model}. It sees {table.inputs.name}, and predicts {label.name} = {label.levels[1]}.",
         f"The groupings were ranked on {table.rows('train').sum():,} training rows. All seeds share "
         f"{table.rows('test').sum():,} test rows, which no ranking, training or threshold saw.",
-        trial.matching.note(),
+        trial.raked.note(),
         f"Intervals are 95%. They cover the sampling of test {units} and "
         + (f"the spread of {seeds} seeds" if seeds > 1 else "not that of seeds, as there is one")
         + ". They hold for models trained on these rows, and each stands alone. A gain or loss must also "
@@ -189,7 +197,7 @@ def _notes(trial: Trial, runs: dict[str, Run], result: pd.DataFrame) -> list[str
         notes.append("Resampling and reweighting give groups equal shares, not their shares in the target.")
     if small := result.query("method == 'erm' and metric == 'auc'")["estimate"].isna().sum():
         notes.append(f"Groups not measured, with under {FEWEST['test']} test patients of a class: {small}.")
-    if unmeasured := [name for name in table.cohort.attributes if name not in dict(trial.separators.keys())]:
+    if unmeasured := [name for name in table.coded.attributes if name not in dict(trial.separators.keys())]:
         notes.append(f"Too few rows to measure the separability of: {', '.join(unmeasured)}.")
     if failed := [run for run in runs.values() if run.error]:
         notes.append(

@@ -1,4 +1,4 @@
-"""What a model sees of each row of a user's table: feature columns, embeddings, images or text."""
+"""What a model sees of each row of a reader's table, and which rows are copies of each other in that."""
 
 import json
 import re
@@ -6,12 +6,15 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from companion.advice.coding.spellings import fold
+from companion.datasets.dataset import Dataset
 from companion.datasets.images import Pixels, signature
 from companion.errors import UserError
 from companion.tables.numbers import as_numbers, as_text
@@ -20,10 +23,16 @@ from companion.tables.reading import read_table
 LARGEST_FEATURE = 1e30
 #: Images are compared at this size, once decoded, so that a copy is found in any lossless format.
 THUMBNAIL = 32
+#: Equal feature rows are copies where they are this many times as common as chance would make them.
+OVER_CHANCE = 10
+#: The share of the rows that copies may join into one set. No split could keep a larger one whole.
+LARGEST_SET = 0.1
+#: An input that no more patients share than this is never taken for a stock one.
+FEW_PATIENTS = 3
 
 
 @dataclass(frozen=True)
-class Inputs:
+class TableInputs:
     """`values` has a vector, a path or a text for each row. `absent` marks the unusable."""
 
     modality: Literal["features", "image", "text"]
@@ -32,7 +41,7 @@ class Inputs:
     #: In words, for messages.
     name: str
 
-    def keep(self, rows: np.ndarray) -> "Inputs":
+    def keep(self, rows: np.ndarray) -> "TableInputs":
         """The rows at these increasing places. Keeping them all copies nothing."""
         if len(rows) == len(self.values):
             return self
@@ -46,17 +55,24 @@ class Inputs:
         content = json.dumps(values.tolist()).encode() if self.modality == "text" else values.data
         return sha256(content).hexdigest()[:24]
 
+    def dataset(self, name: str, rows: pd.DataFrame, **fields: Any) -> Dataset:
+        """The data set of these inputs and their `rows`. `fields` go to `Dataset.of_rows`."""
+        if self.modality == "features":
+            return Dataset.of_rows(name, rows, features=self.values, **fields)
+        column = "path" if self.modality == "image" else "text"
+        return Dataset.of_rows(name, rows.assign(**{column: self.values}), **fields)
+
     def codes(self) -> np.ndarray:
         """A number for each row, which those with equal inputs share. Case and spacing do not part texts."""
         if self.modality == "image":
             pixels = Pixels(pd.DataFrame({"path": self.values}), THUMBNAIL)
-            return row_codes(pixels[row : row + 1] for row in range(len(self.values)))
+            return _row_codes(pixels[row : row + 1] for row in range(len(self.values)))
         if self.modality == "text":
             return pd.factorize(np.array([hash(fold(text)) for text in self.values]))[0]
-        return row_codes(self.values)
+        return _row_codes(self.values)
 
 
-def row_codes(rows: Iterable[np.ndarray]) -> np.ndarray:
+def _row_codes(rows: Iterable[np.ndarray]) -> np.ndarray:
     """Number arrays by their content, in order of appearance."""
     return pd.factorize(np.array([hash(row.tobytes()) for row in rows]))[0]
 
@@ -67,7 +83,7 @@ def matcher(name: str) -> Callable[[str], bool]:
     return lambda header: bool(header.strip() and pattern.fullmatch(fold(header)))
 
 
-def from_features(table: pd.DataFrame, asked: Sequence[str], roles: Collection[str]) -> Inputs:
+def from_features(table: pd.DataFrame, asked: Sequence[str], roles: Collection[str]) -> TableInputs:
     """Numeric columns, or columns of lists. In a name, `*` stands for anything, but never matches `roles`.
 
     >>> table = pd.DataFrame({"x2": ["0,5"], "x1": [3], "xray": ["yes"]})
@@ -105,7 +121,7 @@ def _numbers(column: pd.Series) -> np.ndarray:
     return matrix
 
 
-def from_embeddings(source: str | Path | np.ndarray, rows: int) -> Inputs:
+def from_embeddings(source: str | Path | np.ndarray, rows: int) -> TableInputs:
     """A matrix with a row for each of the table's `rows`. A file is never unpickled."""
     name, matrix = "the embeddings", source
     if isinstance(source, str | Path):
@@ -132,22 +148,22 @@ def from_embeddings(source: str | Path | np.ndarray, rows: int) -> Inputs:
     return _vectors(matrix, name)
 
 
-def _vectors(matrix: np.ndarray, name: str) -> Inputs:
+def _vectors(matrix: np.ndarray, name: str) -> TableInputs:
     if not matrix.shape[1]:
         raise UserError(f"There are no numbers in {name}. Give at least one feature.")
     with np.errstate(over="ignore"):
         values = np.add(matrix, 0, dtype=np.float32, order="C")  # adding 0 makes -0 and 0 hash alike
     if (huge := ((values > LARGEST_FEATURE) | (values < -LARGEST_FEATURE)).any(axis=1)).any():
         raise UserError(f"Data row {huge.argmax() + 1:,} of {name} is infinite, or over 1e30. Correct it.")
-    return Inputs("features", values, np.isnan(values).any(axis=1), name)
+    return TableInputs("features", values, np.isnan(values).any(axis=1), name)
 
 
-def from_images(column: pd.Series, folder: Path) -> Inputs:
+def from_images(column: pd.Series, folder: Path) -> TableInputs:
     """Paths, which start from `folder` unless they are absolute."""
     written = as_text(column)
     paths = [folder.expanduser().absolute() / text.replace("\\", "/") for text in written]
     values = np.array(list(map(str, paths)), dtype=object)
-    return Inputs("image", values, (written == "").to_numpy(), f"the images in {column.name!r}")
+    return TableInputs("image", values, (written == "").to_numpy(), f"the images in {column.name!r}")
 
 
 def check_images(paths: np.ndarray) -> None:
@@ -164,8 +180,57 @@ def check_images(paths: np.ndarray) -> None:
         )
 
 
-def from_text(column: pd.Series) -> Inputs:
+def from_text(column: pd.Series) -> TableInputs:
     text = as_text(column).str.replace("\r\n", "\n")
-    return Inputs(
+    return TableInputs(
         "text", text.to_numpy(dtype=object), (text == "").to_numpy(), f"the text in {column.name!r}"
     )
+
+
+def joined_patients(inputs: TableInputs, patients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the sets of rows that patients and copies link, by any chain, in order of appearance.
+
+    Also gives each row's code among the equal inputs. Two kinds of equal input link nothing: coincidences,
+    as among a few discrete features, and stock inputs, such as a standard phrase or a blank image.
+    """
+    equal = inputs.codes()
+    sharers = pd.Series(patients).groupby(equal).transform("nunique").to_numpy()
+    room = LARGEST_SET * len(patients)
+    most = max(room, FEW_PATIENTS)
+    linking = (sharers > 1) & (sharers <= most)
+    if inputs.modality == "features" and linking.any():
+        uncommon = sharers <= most
+        linking[uncommon] &= _beyond_chance(inputs.values[uncommon], equal[uncommon])
+    room += FEW_PATIENTS * np.bincount(patients).max()
+    while True:
+        sets = _linked(patients, equal, linking & (sharers <= most))
+        if most == FEW_PATIENTS or np.bincount(sets).max() <= room:
+            return sets, equal
+        most = max(most // 2, FEW_PATIENTS)
+
+
+def _linked(patients: np.ndarray, equal: np.ndarray, linking: np.ndarray) -> np.ndarray:
+    count = len(patients)
+    ends = patients[linking], count + equal[linking]
+    graph = coo_array((np.ones(linking.sum()), ends), shape=(2 * count, 2 * count))
+    return pd.factorize(connected_components(graph, directed=False)[1][patients])[0]
+
+
+def _beyond_chance(features: np.ndarray, equal: np.ndarray) -> np.ndarray:
+    """Mark the rows that chance would hardly repeat, for as long as it explains few of their repeats.
+
+    Chance here pairs the first half of a row with the second half of any other. That keeps most of what
+    ties neighbouring columns together, such as a one-hot code. The halves are equally varied.
+    """
+    variety = np.cumsum([-np.log(np.mean(_others(pd.factorize(x)[0]) + 1) / len(x)) for x in features.T])
+    cut = 1 + int(abs(variety - variety[-1] / 2).argmin())
+    first, second = (_others(_row_codes(half)) for half in (features[:, :cut], features[:, cut:]))
+    expected = first * second / max(len(equal) - 1, 1)
+    levels, level = np.unique(expected, return_inverse=True)
+    beyond = np.bincount(level, _others(equal)).cumsum() > OVER_CHANCE * np.bincount(level, expected).cumsum()
+    return expected <= levels[beyond].max(initial=-1)
+
+
+def _others(codes: np.ndarray) -> np.ndarray:
+    """How many other rows have each row's code."""
+    return np.bincount(codes)[codes] - 1

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from hashlib import sha256
 from itertools import product
 from typing import Any
 
@@ -17,27 +16,22 @@ from companion.advice.advise.targets import read_target
 from companion.advice.coding.columns import Column
 from companion.advice.coding.counts import Candidate
 from companion.advice.coding.spellings import MISSING_LEVEL
-from companion.advice.trial.raking import Matching, match
-from companion.advice.trial.splitting import FEWEST, Divided, divide, rarer_class, subset
+from companion.advice.trial.raking import TargetWeights, rake
+from companion.advice.trial.reading import READING, content, subset
+from companion.advice.trial.splitting import FEWEST, SplitTable, divide, rarer_class
 from companion.advice.weights import group_weights
-from companion.datasets.dataset import Dataset
 from companion.datasets.designs import AsSplit
 from companion.errors import UserError
 from companion.folders import cache_folder
 from companion.methods import MethodInfo, method
 from companion.plugins import several
-from companion.studies.planning import plan
+from companion.studies.planning import MethodLike, plan
 from companion.studies.presets import HIDDEN_UNITS
 from companion.studies.scheduler import collect
 from companion.studies.spec import Run, RunSpec
 from companion.tables.reading import Table
 from companion.theory.groupings import Grouping
 
-#: The options that say how to read a table. All others are settings of the training.
-READING = (
-    *("label", "attributes", "features", "embeddings", "images", "image_folder", "text", "split"),
-    *("patient", "positive", "bins", "missing", "sheet", "unknown", "blank_is_negative", "cut"),
-)
 #: Tried beside ERM by default. The first uses the very weights that `advise` writes.
 METHODS = ("optimal", "gdro", "resampling")
 MOST_GROUPINGS = 50
@@ -49,10 +43,10 @@ SEPARATED_LEVELS = 3
 class Trial:
     """Everything that is settled before any training."""
 
-    table: Divided
+    table: SplitTable
     #: The ranking, from the training rows alone.
     advice: Advice
-    matching: Matching
+    raked: TargetWeights
     #: By method and grouping, ERM first and then as ranked: a run for each seed.
     arms: dict[tuple[str, str], list[RunSpec]]
     #: By attribute and group: the run that tells that group from the rest.
@@ -72,7 +66,7 @@ def plan_trial(
     *,
     target: Table | None = None,
     top: int = 3,
-    methods: str | Sequence[str] | None = None,
+    methods: MethodLike | Sequence[MethodLike] | None = None,
     seeds: int | Iterable[int] = 3,
     **options: Any,
 ) -> Trial:
@@ -82,30 +76,24 @@ def plan_trial(
         raise UserError(f"--top is how many groupings to try. Give a number from 1 to {MOST_GROUPINGS}.")
     infos = [method(name) for name in ("erm", *several(METHODS if methods is None else methods))]
     options = {name: value for name, value in options.items() if value is not None}
-    if "selection" in options:
-        raise UserError("selection is for the book's data sets, not for your own table. Leave it out.")
-    reading = {name: options.pop(name) for name in READING if name in options}
+    reading = {name: options.pop(name) for name in (*READING, "split") if name in options}
     table = divide(source, search=target is None, **reading)  # a target is written for the bins as they are
-    cohort, training = table.cohort, subset(table.cohort, table.rows("train"))
-    goal = read_target(target, cohort)
-    for name, column in cohort.attributes.items() if goal else ():
+    coded, training = table.coded, subset(table.coded, table.rows("train"))
+    goal = read_target(target, coded)
+    for name, column in coded.attributes.items() if goal else ():
         if unseen := set(column.levels) - set(training.attributes[name].levels):
             raise UserError(f"No training row has {name} = {min(unseen)}. Merge that level with another.")
     advice = rank(training, target=target)
-    matching = match(cohort, table.rows("test"), goal, advice.chosen.attributes if advice.chosen else ())
+    raked = rake(coded, table.rows("test"), goal, advice.chosen.attributes if advice.chosen else ())
 
-    modality, values = table.inputs.modality, table.inputs.values
-    seen = {"image": {"path": values}, "text": {"text": values}}.get(modality, {})
-    entry = Dataset.of_rows(
-        f"your {'images' if modality == 'image' else modality}",
-        table.coded.assign(**seen),
-        identity=table.inputs.identity(),
-        features=None if seen else values,
-        attributes={table.column(name): ("", "") for name in cohort.attributes},
+    entry = table.inputs.dataset(
+        f"your {'images' if table.inputs.modality == 'image' else table.inputs.modality}",
+        table.numbered,
+        identity=table.inputs.identity(),  # the design's key covers the rest, so embeddings outlive a change
+        attributes={table.column(name): ("", "") for name in coded.attributes},
     )
-    codes = table.coded.assign(split=table.coded["split"].map(list(FEWEST).index))
-    content = sha256(np.ascontiguousarray(codes, dtype="<i8").data).hexdigest()[:24]
-    design = AsSplit(table=content, size=int(table.rows("train").sum()))
+    numbers = table.numbered.assign(split=table.numbered["split"].map(list(FEWEST).index))
+    design = AsSplit(table=content(numbers), size=int(table.rows("train").sum()))
     by_method = {name: options.pop(name) for name in list(options) if any(name in i.options for i in infos)}
     shared: dict[str, Any] = _suited(infos, options) | options
     seeds = seeds if isinstance(seeds, int) else list(seeds)
@@ -116,9 +104,9 @@ def plan_trial(
         # A head or an adversary for each group needs both classes in that group.
         with_label = candidate.with_label and ("AY" in info.groupings or info.name == "optimal")
         chosen = Candidate(candidate.attributes, with_label)
-        if not (name := chosen.name(cohort) if info.groupings else "none"):
+        if not (name := chosen.name(coded) if info.groupings else "none"):
             continue
-        columns = list(map(table.column, chosen.columns(cohort)))
+        columns = list(map(table.column, chosen.columns(coded)))
         rule = Grouping("by " + " ".join(columns), tuple(columns))
         groupings = [rule] if info.groupings else None
         specs = plan(
@@ -136,12 +124,12 @@ def plan_trial(
     if not arms["erm", "none"]:
         raise UserError("No seed is named. Give one or more.")
     separators = {}
-    for name, column in cohort.attributes.items():
+    for name, column in coded.attributes.items():
         for group, levels in _halves(column, table.rows("train")).items():
             halved = AsSplit(**dict(design, attribute=table.column(name), levels=levels))
-            if _can_learn(halved.rows(table.coded, entry, 0)):
+            if _can_learn(halved.rows(table.numbered, entry, 0)):
                 separators[name, group] = plan(entry, design=halved, **shared)[0]
-    return Trial(table, advice, matching, arms, separators)
+    return Trial(table, advice, raked, arms, separators)
 
 
 def _clear_staged_tables() -> None:
@@ -152,11 +140,11 @@ def _clear_staged_tables() -> None:
                 shutil.rmtree(folder)
 
 
-def _listed_weights(table: Divided, rule: Grouping, of_rows: np.ndarray) -> str:
+def _listed_weights(table: SplitTable, rule: Grouping, of_rows: np.ndarray) -> str:
     """The training rows' weights by group and class, as a run's option. Where there is no row, it is 0."""
-    groups, training = rule.clean_groups(table.coded), table.rows("train")
+    groups, training = rule.clean_groups(table.numbered), table.rows("train")
     weights = np.zeros((groups.max() + 1, 2))
-    weights[groups[training], table.coded["y"][training]] = of_rows
+    weights[groups[training], table.numbered["y"][training]] = of_rows
     return json.dumps(weights.round(6).tolist())
 
 

@@ -17,7 +17,7 @@ RAKING_ROUNDS, SETTLED = 100, 0.01
 
 
 @dataclass(frozen=True)
-class Matching:
+class TargetWeights:
     """The `weights` match the target in the table of the label by each of `margins`."""
 
     weights: np.ndarray
@@ -46,34 +46,36 @@ class Matching:
         return words
 
 
-def match(cohort: CodedTable, rows: np.ndarray, target: Target | None, advised: tuple[str, ...]) -> Matching:
+def rake(
+    coded: CodedTable, rows: np.ndarray, target: Target | None, advised: tuple[str, ...]
+) -> TargetWeights:
     """Weights for the marked `rows`, exact over all attributes at once if the rows reach `ENOUGH` that way.
 
     Otherwise they are raked to each attribute singly, and if possible to the `advised` ones together.
     """
-    singly = [(name,) for name in cohort.attributes]
+    singly = [(name,) for name in coded.attributes]
     partly = [*(margin for margin in singly if margin[0] not in advised), *([advised] if advised else [])]
-    for margins in ([tuple(cohort.attributes)], partly, singly):
-        if (matching := _raked(cohort, rows, target, margins)).reach >= ENOUGH:
+    for margins in ([tuple(coded.attributes)], partly, singly):
+        if (raked := _raked(coded, rows, target, margins)).reach >= ENOUGH:
             break
-    weighed = np.unique(cohort.label.codes[rows][matching.weights > 0])
-    if matching.reach < LEAST or len(weighed) < 2:
+    weighed = np.unique(coded.label.codes[rows][raked.weights > 0])
+    if raked.reach < LEAST or len(weighed) < 2:
         raise UserError(
-            f"The test rows can stand for {matching.reach:.0%} of the target, and {LEAST:.0%} is needed, in "
+            f"The test rows can stand for {raked.reach:.0%} of the target, and {LEAST:.0%} is needed, in "
             "both classes. Collect rows of the class that a level lacks, or merge levels."
         )
-    return matching
+    return raked
 
 
 def _raked(
-    cohort: CodedTable, rows: np.ndarray, target: Target | None, margins: Sequence[tuple[str, ...]]
-) -> Matching:
+    coded: CodedTable, rows: np.ndarray, target: Target | None, margins: Sequence[tuple[str, ...]]
+) -> TargetWeights:
     def stacked(name: str) -> np.ndarray:
         """The codes of the rows, followed by those of any target table."""
-        own = cohort.attributes.get(name, cohort.label).codes[rows].astype(np.int64)
+        own = coded.attributes.get(name, coded.label).codes[rows].astype(np.int64)
         return np.r_[own, target.codes[name]] if target else own
 
-    count, label = int(rows.sum()), stacked(cohort.label.name)
+    count, label = int(rows.sum()), stacked(coded.label.name)
     every = [2 * combinations_seen(list(map(stacked, margin))) + label for margin in margins]
     cells, sizes = [each[:count] for each in every], [each.max() // 2 * 2 + 2 for each in every]
 
@@ -99,4 +101,4 @@ def _raked(
         for own, shares in zip(cells, wanted, strict=True):
             weights *= ratio(shares, np.bincount(own, weights, len(shares)))[own]
     misfit = max(abs(table - shares).sum() / 2 for table, shares in zip(tables(weights), wanted, strict=True))
-    return Matching(weights * count, margins, float(reach), float(misfit))
+    return TargetWeights(weights * count, margins, float(reach), float(misfit))

@@ -1,12 +1,14 @@
 """A sweep on the user's table, laid out for a terminal, a page or a chapter."""
 
 from textwrap import fill
+from typing import Any
 
 import pandas as pd
 
 from companion.advice import text
-from companion.advice.text import EVERYONE, METRIC_NAMES, with_interval
+from companion.advice.text import EVERYONE, METRIC_NAMES
 from companion.advice.trial.findings import COLLECTED, TARGET, leader, overall, title
+from companion.analysis.words import stated
 
 _POPULATIONS = {TARGET: "Weighted to the target", COLLECTED: "As collected"}
 
@@ -19,9 +21,9 @@ def _groups(rows: pd.DataFrame) -> pd.Series:
     return rows["attribute"] + ": " + rows["group"]
 
 
-def by_model(result: pd.DataFrame, metric: str = "auc") -> pd.DataFrame:
-    """Each model's result on all the test rows, with a `line` and `panel` to chart it by."""
-    rows = pd.concat([overall(result, population, metric) for population in _POPULATIONS])
+def by_model(result: pd.DataFrame) -> pd.DataFrame:
+    """Each model's AUC on all the test rows, with a `line` and `panel` to chart it by."""
+    rows = pd.concat([overall(result, population) for population in _POPULATIONS])
     return rows.assign(line=_models(rows), panel=rows["population"].map(_POPULATIONS))
 
 
@@ -40,34 +42,39 @@ def separable(result: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(line=_groups(rows))
 
 
-def view(rows: pd.DataFrame, **first: object) -> pd.DataFrame:
+def less_erm(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have a difference from ERM, with that as their estimate, to chart."""
+    rows = rows.dropna(subset="difference")
+    return rows.assign(estimate=rows["difference"], low=rows["difference_low"], high=rows["difference_high"])
+
+
+def _view(rows: pd.DataFrame, **first: object) -> pd.DataFrame:
     """Estimates and any differences as text, after the columns `first`."""
     table = pd.DataFrame(first, index=rows.index)
-    table["Estimate"] = with_interval(rows["estimate"], rows["low"], rows["high"])
+    table["Estimate"] = stated(rows, None)
     if (compared := rows["difference"].notna()).any():
-        changes = with_interval(rows["difference"], rows["difference_low"], rows["difference_high"])
-        table["Difference from ERM"] = pd.Series(changes, rows.index).where(compared, "")
+        table["Difference from ERM"] = stated(less_erm(rows), None).reindex(rows.index, fill_value="")
         table["Finding"] = rows["finding"].where(compared, "")
     return table.reset_index(drop=True)
 
 
-def model_view(result: pd.DataFrame, metric: str, population: str = TARGET) -> pd.DataFrame:
+def _model_view(result: pd.DataFrame, metric: str, population: str = TARGET) -> pd.DataFrame:
     rows = overall(result, population, metric)
-    return view(rows, Model=_models(rows)).rename(columns={"Estimate": METRIC_NAMES[metric]})
+    return _view(rows, Model=_models(rows)).rename(columns={"Estimate": METRIC_NAMES[metric]})
 
 
-def group_view(rows: pd.DataFrame) -> pd.DataFrame:
+def _group_view(rows: pd.DataFrame) -> pd.DataFrame:
     counts = rows["n"].map("{:,}".format)
-    return view(rows, Group=_groups(rows), Rows=counts, Metric=rows["metric"].map(METRIC_NAMES))
+    return _view(rows, Group=_groups(rows), Rows=counts, Metric=rows["metric"].map(METRIC_NAMES))
 
 
 def trial_text(result: pd.DataFrame) -> str:
     about, groups, separate = result.attrs, by_group(result), separable(result)
     tables = {
-        "On the test rows, weighted to the target:": model_view(result, "auc"),
-        "At the threshold that did best on the validation rows:": model_view(result, "balanced_accuracy"),
-        f"{''.join(groups['model'][:1])}, in each group:": group_view(groups[groups["metric"] == "auc"]),
-        "Separability, the AUC with which the inputs tell a group from the rest:": view(
+        "On the test rows, weighted to the target:": _model_view(result, "auc"),
+        "At the threshold that did best on the validation rows:": _model_view(result, "balanced_accuracy"),
+        f"{''.join(groups['model'][:1])}, in each group:": _group_view(groups[groups["metric"] == "auc"]),
+        "Separability, the AUC with which the inputs tell a group from the rest:": _view(
             separate, Group=separate["line"]
         ),
     }
@@ -84,24 +91,26 @@ def trial_text(result: pd.DataFrame) -> str:
 def trial_page(result: pd.DataFrame, *, source: str) -> str:
     """One self-contained page for the result of `sweep` on a table. `source` names the data."""
     from companion.advice.pages import render
-    from companion.advice.trial import charts
+    from companion.charts.estimates import by_category
+
+    def chart(rows: pd.DataFrame, title: str, reference: float, **layout: Any) -> object:
+        return by_category(rows, "line", title=title, reference=reference, **layout) if len(rows) else None
 
     groups, separate = by_group(result), separable(result)
-    compared = groups["difference"].notna().any()
     everywhere = result[(result["attribute"] != EVERYONE) & (result["metric"] != "separability")]
-    every_group = group_view(everywhere)
+    every_group = _group_view(everywhere)
     every_group.insert(0, "Model", _models(everywhere))
     return render(
         "trial.html",
         **result.attrs | {"source": source},
         rows=result["n"].iloc[0],
-        models=None if leader(result) is None else charts.differences(by_model(result), "AUC less ERM's"),
-        auc=model_view(result, "auc"),
-        accuracy=model_view(result, "balanced_accuracy"),
-        collected=[model_view(result, metric, COLLECTED) for metric in ("auc", "balanced_accuracy")],
+        models=chart(less_erm(by_model(result)), "AUC less ERM's", 0, panel="panel"),
+        auc=_model_view(result, "auc"),
+        accuracy=_model_view(result, "balanced_accuracy"),
+        collected=[_model_view(result, metric, COLLECTED) for metric in ("auc", "balanced_accuracy")],
         best="".join(groups["model"][:1]),
-        groups=charts.differences(groups, "Difference from ERM") if compared else None,
+        groups=chart(less_erm(groups), "Difference from ERM", 0, panel="panel"),
         every_group=every_group,
-        separability=charts.separability(separate) if len(separate) else None,
-        separate=view(separate, Group=separate["line"]),
+        separability=chart(separate, "AUC for telling the group from the rest", 0.5, series=None, panel=None),
+        separate=_view(separate, Group=separate["line"]),
     )
