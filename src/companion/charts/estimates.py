@@ -67,8 +67,9 @@ def by_category(
         band = alt.Chart().transform_aggregate(count="count()").mark_rect(color=palette.NEUTRAL, opacity=0.2)
         band = band.transform_calculate(low=str(-margin), high=str(margin))
         layers.insert(0, band.encode(x=_numeric(alt.X, "low", title), x2="high:Q"))
-    for layer in layers if limits else ():
-        layer.encoding["x"]["scale"] = alt.Scale(domain=limits)
+    if limits:
+        for layer in layers:
+            layer.encoding["x"]["scale"] = alt.Scale(domain=limits)
     height = len(names) * (14 + 6 * rows["lane"].nunique())
     return _arranged(layers, rows, height=height, free=() if shared else ("x",))
 
