@@ -11,8 +11,8 @@ import pytest
 import companion
 from companion.advice.trial.findings import overall
 from companion.advice.trial.planning import plan_trial
-from companion.datasets.catalogue import DataAbsent
-from companion.papers.walkthrough import HAM10000, SEEDS, Walkthrough
+from companion.datasets.dataset import DataAbsent
+from companion.papers.walkthrough import steps
 
 
 def said(notebook):
@@ -24,7 +24,7 @@ def said(notebook):
 
 def test_it_builds_from_recorded_tables_with_no_data(tmp_path):
     notebook = companion.run("your_data", {"seeds": 2}, out=tmp_path / "out.ipynb")
-    result = Walkthrough(seeds=2).sweep()
+    result = steps(seeds=2).sweep
     assert overall(result)["seeds"].eq(2).all()
     assert f" {overall(result)['estimate'].iloc[0]:.3f}" in said(notebook)
     text = notebook.read_text(encoding="utf-8")
@@ -32,13 +32,13 @@ def test_it_builds_from_recorded_tables_with_no_data(tmp_path):
 
 
 def test_the_records_hold_no_rows_and_answer_only_their_own_question():
-    walk = Walkthrough()
-    assert overall(walk.sweep())["seeds"].eq(SEEDS).all()
-    assert walk.audit().query("metric == 'prevalence'")["n"].min() >= 10
-    for table in (walk.advise(), walk.audit(), walk.sweep()):
+    walk = steps()
+    assert overall(walk.sweep)["seeds"].eq(5).all()
+    assert walk.audit.query("metric == 'prevalence'")["n"].min() >= 10
+    for table in (walk.advise, walk.audit, walk.sweep):
         assert not any(prefix in table.to_csv() + str(table.attrs) for prefix in ("ISIC_", "HAM_0"))
     with pytest.raises(DataAbsent):
-        Walkthrough(attributes=["sex"]).advise()
+        steps(attributes=["sex"])
 
 
 def test_it_follows_the_readers_file(tmp_path):
@@ -62,5 +62,5 @@ def test_it_follows_the_readers_file(tmp_path):
 @pytest.mark.skipif(not os.environ.get("COMPANION_TEST_DATA"), reason="COMPANION_TEST_DATA names no data")
 def test_the_recorded_ranking_is_what_the_metadata_gives():
     file = Path(os.environ["COMPANION_TEST_DATA"], "ham10000", "HAM10000_metadata.csv")
-    ranking = plan_trial(file, embeddings=np.zeros((10_015, 1)), **HAM10000).advice.groupings
-    assert np.allclose(ranking["removed"], Walkthrough().advise()["removed"])
+    ranking = plan_trial(file, embeddings=np.zeros((10_015, 1)), **steps().options).advice.groupings
+    assert np.allclose(ranking["removed"], steps().advise["removed"])

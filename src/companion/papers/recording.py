@@ -1,4 +1,4 @@
-"""Writing the runs that ship with the book."""
+"""Writing the runs and summary tables that ship with the book."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,51 +8,66 @@ import pandas as pd
 
 from companion.errors import UserError, unknown
 from companion.folders import book_root
+from companion.papers import walkthrough
+from companion.papers.expansion import Study, across
 from companion.papers.primer import studies as primer
 from companion.papers.subgroups import studies as subgroups
 from companion.papers.subgroups.every_grouping import STORED_COLUMNS, every_grouping, templates
+from companion.studies import quick_plan
 from companion.studies.scheduler import collect
 from companion.studies.spec import RunSpec
 from companion.studies.store import recorded
 
-Study = Callable[..., list[RunSpec]]
+LARGEST = 25_000_000  # bytes
+
+_DATASETS = [{"dataset": name} for name in subgroups.SHORTCUT_DATASETS]
+_PAIRS = [{"dataset": dataset, "attribute": attribute} for dataset, attribute in primer.PAIRS]
+_DIALS_AND_PAIRS: list[dict[str, Any]] = [*({"dial": dial} for dial in primer.DIAL), *_PAIRS]
 
 
-def _on_each(study: Study, places: Sequence[tuple[str, ...]], dials: Sequence[float] = ()) -> Study:
-    def everywhere(**settings: Any) -> list[RunSpec]:
-        parts = [study(dial=dial, **settings) for dial in dials] + [study(*at, **settings) for at in places]
-        return [spec for part in parts for spec in part]
-
-    return everywhere
+def _largest_quick_plan(**settings: Any) -> list[RunSpec]:
+    """Figure 2 under the quick plan, so that a reader's own method has runs beside it at no cost."""
+    largest = quick_plan.settings(lambda *_, **__: [], {}, {})
+    return subgroups.shortcut(quick_plan.DATASET, **largest | settings)
 
 
-_DATASETS = [(name,) for name in subgroups.SHORTCUT_DATASETS]
-#: What `companion record` writes, by name.
+def _every_grouping(
+    *, data: str | Path | None, store: str | Path | None, **_: Any
+) -> dict[str, pd.DataFrame]:
+    """Each seed's table that is not recorded yet."""
+    tables = {}
+    for dataset in subgroups.SHORTCUT_DATASETS:
+        table = every_grouping(dataset, data=data, store=store)
+        for spec in templates(dataset, data=data):
+            if recorded().table(spec.key) is None:
+                tables[spec.key] = table.loc[table["seed"] == spec.data.seed, STORED_COLUMNS]
+    return tables
+
+
+#: The studies whose runs `companion record` writes, by name.
 RECORDED: dict[str, Study] = {
-    "groupings": _on_each(subgroups.shortcut, _DATASETS),
+    "groupings": across(subgroups.shortcut, _DATASETS),
+    "quick_plan": _largest_quick_plan,
     "last_epochs": subgroups.last_epochs,
     "spot_checks": subgroups.spot_checks,
     "granular": subgroups.granular,
-    "model_based": _on_each(subgroups.model_based, _DATASETS),
-    "jtt": _on_each(subgroups.jtt, _DATASETS),
-    "weaker": _on_each(subgroups.weaker, _DATASETS),
+    "model_based": across(subgroups.model_based, _DATASETS),
+    "jtt": across(subgroups.jtt, _DATASETS),
+    "weaker": across(subgroups.weaker, _DATASETS),
     "full_size": subgroups.full_size,
     "schedules": subgroups.schedules,
     "partition_sample": subgroups.partition_sample,
-    "separability": _on_each(primer.separability, primer.PAIRS, primer.DIAL),
-    "finetuned_separability": _on_each(primer.finetuned_separability, primer.PAIRS[:2]),
-    "underdiagnosis": _on_each(primer.underdiagnosis, primer.PAIRS, primer.DIAL),
-    "fair_representations": _on_each(primer.fair_representations, primer.PAIRS, primer.DIAL),
+    "separability": across(primer.separability, _DIALS_AND_PAIRS),
+    "finetuned_separability": across(primer.finetuned_separability, _PAIRS[:2]),
+    "underdiagnosis": across(primer.underdiagnosis, _DIALS_AND_PAIRS),
+    "fair_representations": across(primer.fair_representations, _DIALS_AND_PAIRS),
 }
-LARGEST = 25_000_000  # bytes
-STUDIES = (*RECORDED, "every_grouping")
-
-
-def check_checkout() -> None:
-    if not (book_root() / "pyproject.toml").is_file():
-        raise UserError(
-            "Recording writes into the book's sources. Run it from a checkout, not an installed wheel."
-        )
+#: Those of which it writes only summary tables. Each gives them by key.
+SUMMARISED: dict[str, Callable[..., dict[str, pd.DataFrame]]] = {
+    "every_grouping": _every_grouping,
+    "your_data": walkthrough.summaries,
+}
+STUDIES = (*RECORDED, *SUMMARISED)
 
 
 def record(
@@ -63,31 +78,32 @@ def record(
     **where: Any,
 ) -> pd.DataFrame:
     """Train what the named studies lack, and add them to `book/recorded`, packed in a file for each draw."""
-    check_checkout()
+    if not (book_root() / "pyproject.toml").is_file():
+        raise UserError(
+            "Recording writes into the book's sources. Run it from a checkout, not an installed wheel."
+        )
     for name in studies:
         if name not in STUDIES:
             raise unknown("study", name, STUDIES)
-    shipped = recorded()
+    shipped, where = recorded(), where | {"data": data, "store": store}
     wanted = {name: RECORDED[name](data=data) for name in studies if name in RECORDED}
     runs = shipped.find(shipped.specs())
-    for run in collect(
-        [spec for specs in wanted.values() for spec in specs], data=data, store=store, **where
-    ):
+    for run in collect([spec for specs in wanted.values() for spec in specs], **where):
         if run.error:
             raise UserError(f"{run.spec} failed ({run.error}), so nothing was recorded. Mend it first.")
         runs[run.spec.key] = run
+    summaries = {name: SUMMARISED[name](**where) for name in studies if name in SUMMARISED}
+    tables = {key: table for of_study in summaries.values() for key, table in of_study.items()}
 
-    for dataset in subgroups.SHORTCUT_DATASETS if "every_grouping" in studies else ():
-        table = every_grouping(dataset, data=data, store=store)
-        for spec in templates(dataset, data=data):
-            if shipped.table(spec.key) is None:
-                shipped.add_table(spec.key, table.loc[table["seed"] == spec.data.seed, STORED_COLUMNS])
-
-    before = set(shipped.folder.glob("runs/*/*.parquet"))
-    packed = set(shipped.add([runs[key] for key in sorted(runs)]))
-    size = sum(path.stat().st_size for path in (*packed, *shipped.folder.glob("tables/*/*.parquet")))
-    for path in before - packed if size <= LARGEST else packed - before:
+    before = set(shipped.folder.glob("*/*/*.parquet"))
+    after = {path for path in shipped.folder.glob("tables/*/*.parquet") if path.parent.name not in tables}
+    after |= {shipped.add_table(key, table) for key, table in tables.items()}
+    after |= set(shipped.add([runs[key] for key in sorted(runs)]))
+    size = sum(path.stat().st_size for path in after)
+    for path in before - after if size <= LARGEST else after - before:
         path.unlink()
     if size > LARGEST:
         raise UserError(f"The records would take {size / 1e6:.1f} MB of {LARGEST / 1e6:.0f}. Record fewer.")
-    return pd.DataFrame([(name, len(specs)) for name, specs in wanted.items()], columns=["study", "runs"])
+    counts = [(name, len(specs)) for name, specs in wanted.items()]
+    counts += [(f"{name} (tables)", len(of_study)) for name, of_study in summaries.items()]
+    return pd.DataFrame(counts, columns=["study", "runs"])
