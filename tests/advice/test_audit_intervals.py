@@ -42,9 +42,9 @@ def test_summaries_over_groups_cover_the_truth(separations, shares, patients, ea
     for _ in range(150):
         rows = scored(rng, separations, shares, patients, each)
         patient = "patient" if each > 1 else None
-        cohort = prepare(rows, label="ill", attributes="site", score="score", patient=patient)
-        bootstrap = Bootstrap(cohort, threshold=0, resamples=100, seed=0)
-        sites = cohort.attributes["site"].codes[bootstrap.order]
+        coded = prepare(rows, label="ill", attributes="site", score="score", patient=patient)
+        bootstrap = Bootstrap(coded, threshold=0, resamples=100, seed=0)
+        sites = bootstrap.codes["site"]
         measured = [bootstrap.metrics(np.flatnonzero(sites == site)) for site in np.unique(sites)]
         found += [row for row in summary_rows(measured, len(rows), None) if row["metric"] in truth]
     found = pd.DataFrame(found)

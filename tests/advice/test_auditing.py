@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, 
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, precision_score, roc_auc_score
 
 from companion import UserError, audit
+from companion.advice.audit import bootstrap
 
 
 def audited(table, attributes, **options):
@@ -45,6 +48,22 @@ def test_intervals_agree_with_a_plain_bootstrap(clinic):
     draws = [roc_auc_score(*rng.choice(rows, len(rows)).T) for _ in range(300)]
     ours = audited(clinic, "sex").iloc[0]
     assert [ours["low"], ours["high"]] == pytest.approx(np.quantile(draws, [0.025, 0.975]), abs=0.003)
+
+
+def test_the_result_does_not_depend_on_the_size_of_a_block(clinic, monkeypatch):
+    whole = audited(clinic, ["sex", "drain"], resamples=100)
+    monkeypatch.setattr(bootstrap, "BLOCK", 333)
+    pd.testing.assert_frame_equal(audited(clinic, ["sex", "drain"], resamples=100), whole, check_exact=True)
+
+
+def test_an_audit_takes_under_60_bytes_a_row(clinic):
+    table = clinic[["ill", "risk"]].assign(sex=clinic["sex"].eq("Male") * 1, old=clinic["age"].gt(50) * 1)
+    table = pd.concat([table] * 100, ignore_index=True)
+    tracemalloc.start()
+    audited(table, ["sex", "old"], resamples=100)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 60 * len(table)
 
 
 def test_the_sex_gap_that_is_really_drains(clinic):
@@ -167,6 +186,14 @@ def test_a_class_that_only_training_has_is_not_the_positive_one():
     table = PLACES.assign(ill=PLACES["ill"].map({0: "mole", 1: "melanoma"}))
     training = TRAINED.assign(ill=["wart"] * 8 + ["melanoma"] * 2)
     assert train_weighted(training, table, positive="melanoma")[0] == pytest.approx(0.9)
+
+
+def test_validation_rows_are_audited_only_where_there_are_no_test_rows():
+    splits = {"train": 200, "val": 120, "test": 80}
+    table = PLACES.sample(frac=1, random_state=0).assign(split=np.repeat([*splits], [*splits.values()]))
+    assert [audited(table.head(rows), "place")["n"][0] for rows in (400, 320)] == [80, 120]
+    with pytest.raises(UserError, match="no row as test"):
+        audited(table.head(200), "place", split="split")
 
 
 def test_training_and_test_rows_of_one_table_are_not_pooled():

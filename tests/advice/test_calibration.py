@@ -49,11 +49,11 @@ def outcomes(planted, clustered):
     rows = []
     for seed in range(TABLES):
         table, prevalence = simulate(seed, planted, clustered)
-        cohort = prepare(
+        coded = prepare(
             table, label="y", attributes=table.columns[2:], patient="patient" if clustered else None
         )
         # With no gain counted as negligible, the noise floor alone must hold noise back.
-        advice = rank(cohort.searched(np.ones(len(cohort), dtype=bool)), negligible=0)
+        advice = rank(coded.searched(np.ones(len(coded), dtype=bool)), negligible=0)
         optimal, equal = true_gains(prevalence)
         ranking = advice.groupings.query("with_label and grouping != 'y'")
         truth = ranking["attributes"].map(lambda names: "shortcut" in names) * optimal
@@ -127,8 +127,8 @@ def alarms(kind, planted, clustered, tables):
     for seed in range(tables):
         table = awkward(kind, seed, planted, clustered)
         patient = "patient" if table["patient"].duplicated().any() else None
-        cohort = prepare(table, label="y", attributes="a", patient=patient)
-        advice = rank(cohort.searched(np.ones(len(cohort), dtype=bool)), negligible=0.01 * planted)
+        coded = prepare(table, label="y", attributes="a", patient=patient)
+        advice = rank(coded.searched(np.ones(len(coded), dtype=bool)), negligible=0.01 * planted)
         found += advice.chosen is not None
     return found
 

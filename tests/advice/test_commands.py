@@ -7,6 +7,8 @@ from html.parser import HTMLParser
 import pandas as pd
 import pytest
 
+from companion import advise
+
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "@x{{7*7}}'\"]"]
 NAME = "=<img src=x>.a[0]"
 BOTH = pytest.mark.parametrize("verb", [["advise"], ["audit", "--score", "risk"]], ids=["advise", "audit"])
@@ -44,8 +46,15 @@ def test_advise_prints_strict_json(command, clinic, tmp_path):
     )
     result = json.loads(out, parse_constant=pytest.fail)
     assert (status, result["verdict"], result["recommended"]) == (0, "mitigate", ["drain"])
-    assert result["divergence"] is None and "independent of drain" in result["assumption"]
+    assert result["divergence"] is None
     assert result["groupings"][0]["grouping"] == "ill × drain"
+
+
+def test_the_command_prints_what_the_function_returns(command, rows):
+    printed = json.loads(command("advise", *rows, "--format", "json")[1])
+    returned = advise(rows[0], label="ill", attributes=[NAME, "site"])
+    pd.testing.assert_frame_equal(pd.DataFrame(printed.pop("groupings")), returned, check_dtype=False)
+    assert printed == returned.attrs
 
 
 def test_audit_prints_tidy_json(command, rows):

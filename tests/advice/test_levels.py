@@ -70,8 +70,8 @@ def test_positive_merges_more_lists_of_findings_than_a_label_may_have_classes():
     ],
 )
 def test_an_unknown_label_is_neither_class(values, options):
-    cohort = labelled(values, missing="drop", **options)
-    assert (cohort.missing, cohort.label.codes.tolist()) == ({"ill": 1}, ILL[1:].tolist())
+    coded = labelled(values, missing="drop", **options)
+    assert (coded.missing, coded.label.codes.tolist()) == ({"ill": 1}, ILL[1:].tolist())
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def aged(risky, size=5000):
 )
 def test_a_shortcut_in_a_tail_or_band_is_cut_out_and_weighted_away(risky, cuts):
     table = aged(risky).reset_index()
-    assert cuts <= set(advice_on(table, label="ill", attributes="age").cohort.attributes["age"].cuts)
+    assert cuts <= set(advice_on(table, label="ill", attributes="age").coded.attributes["age"].cuts)
     weights = row_weights(table, label="ill", attributes="age", id="index")["weight"]
     inside = risky(table["age"])
     assert np.average(table["ill"][inside], weights=weights[inside]) == pytest.approx(table["ill"].mean())
@@ -159,7 +159,7 @@ def test_a_shortcut_in_a_tail_or_band_is_cut_out_and_weighted_away(risky, cuts):
 
 def test_a_smooth_trend_keeps_its_quarters():
     table = aged(lambda age: age + np.random.default_rng(1).normal(0, 30, len(age)) > 70, size=100_000)
-    assert len(advice_on(table, label="ill", attributes="age").cohort.attributes["age"].levels) == 4
+    assert len(advice_on(table, label="ill", attributes="age").coded.attributes["age"].levels) == 4
 
 
 def test_only_training_labels_choose_the_cuts():
@@ -259,7 +259,7 @@ def test_the_options_reach_advise_and_audit(command, birds, tmp_path):
 
 def test_the_options_reach_a_sweep(command, birds, tmp_path, monkeypatch):
     def rows_planned(*arguments, **options):
-        sys.exit(len(plan_trial(*arguments, **options).table.cohort))
+        sys.exit(len(plan_trial(*arguments, **options).table.coded))
 
     monkeypatch.setattr("companion.api.plan_trial", rows_planned)
     birds.loc[0, ["place", "split"]] = [-1, "?"]

@@ -67,17 +67,17 @@ def test_missing_values_are_dropped_or_kept_only_on_request_and_counted():
 
 def test_levels_called_na_and_none_are_kept_with_a_note(tmp_path):
     table = pd.DataFrame({"ill": [0, 1, 0, 1], "region": ["NA", "EU", "None", "NA"]})
-    cohort = prepare(text_file(table, tmp_path / "rows.csv"), label="ill", attributes="region")
-    assert cohort.attributes["region"].levels == ("EU", "NA", "None")
-    assert [note.split("'")[1] for note in cohort.notes] == ["NA", "None"]
+    coded = prepare(text_file(table, tmp_path / "rows.csv"), label="ill", attributes="region")
+    assert coded.attributes["region"].levels == ("EU", "NA", "None")
+    assert [note.split("'")[1] for note in coded.notes] == ["NA", "None"]
 
 
 def test_bins_are_visible_and_hold_the_rows_that_they_name(clinic):
-    cohort = prepare(clinic, label="ill", attributes=["age", "risk"], bins={"age": [60, 40]})
-    assert "age was binned: under 40; 40 to under 60; 60 and over" in cohort.notes[0]
+    coded = prepare(clinic, label="ill", attributes=["age", "risk"], bins={"age": [60, 40]})
+    assert "age was binned: under 40; 40 to under 60; 60 and over" in coded.notes[0]
     expected = pd.cut(clinic["age"], [0, 40, 60, 100], right=False, labels=False)
-    assert cohort.attributes["age"].codes.tolist() == expected.tolist()
-    assert np.bincount(cohort.attributes["risk"].codes) == pytest.approx([1000] * 4, rel=0.1)
+    assert coded.attributes["age"].codes.tolist() == expected.tolist()
+    assert np.bincount(coded.attributes["risk"].codes) == pytest.approx([1000] * 4, rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -154,6 +154,12 @@ def test_encodings(read, word, encoding, plain_rows):
     )
 
 
+def test_bytes_that_are_no_text_are_refused_with_nothing_logged(read, caplog):
+    with pytest.raises(UserError):
+        read(np.random.default_rng(0).bytes(5000))
+    assert not [record for record in caplog.records if record.name.startswith("bs4")]
+
+
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.csv.bz2", "a.csv.xz", "a.zip", "a.xlsx"])
 def test_the_size_limit_is_on_the_unpacked_content(read, monkeypatch, name):
     content = text(ROWS * 30).encode()
@@ -225,7 +231,7 @@ def test_lines_are_counted_across_batches(read, before, fault):
 
 
 @pytest.mark.parametrize("options", [{"unknown": ["9"]}, {"cut": 0.5}, {"blank_is_negative": True}])
-def test_a_coded_file_gives_the_cohort_of_its_plain_text(tmp_path, options):
+def test_a_coded_file_gives_the_levels_of_its_plain_text(tmp_path, options):
     rng = np.random.default_rng(0)
     values = {"ill": ["0", "1", "1.0", ""], "sex": ["f", "M", "m ", "9"], "split": ["train", "test"]}
     values |= {"age": [*map(str, range(20, 80)), "9"], "who": [f"0{at}" for at in range(200)]}
@@ -234,7 +240,7 @@ def test_a_coded_file_gives_the_cohort_of_its_plain_text(tmp_path, options):
     frame.to_csv(tmp_path / "a.csv", index=False)
     roles = {"label": "ill", "attributes": ["sex", "age"], "patient": "who", "carry": ["who"], "also": bool}
     plain, coded = (
-        prepare(source, **roles, **options, missing="drop", training_only=True)
+        prepare(source, **roles, **options, missing="drop", only="training")
         for source in (frame, tmp_path / "a.csv")
     )
     assert coded.rows["who"].equals(plain.rows["who"]) and coded.notes == plain.notes

@@ -1,7 +1,7 @@
 """Per-row weights for the user's own trainer."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,9 @@ import pandas as pd
 from companion.advice.advise.ranking import Advice, advice_on
 from companion.advice.advise.removal import optimal_weights
 from companion.advice.advise.targets import keeping_classes, target_shares
+from companion.advice.coding.columns import Bins
 from companion.advice.coding.counts import Candidate, Counter
+from companion.advice.coding.table import Unknown
 from companion.errors import UserError
 from companion.tables.numbers import as_text
 from companion.tables.reading import Table
@@ -44,14 +46,43 @@ def row_weights(
     label: str,
     attributes: str | Sequence[str],
     id: str,
-    **options: Any,
+    patient: str | None = None,
+    positive: str | Sequence[object] | None = None,
+    target: Table | None = None,
+    bins: Mapping[str, Bins] | None = None,
+    missing: str = "error",
+    max_order: int | None = None,
+    sheet: str | None = None,
+    split: str | Literal[False] | None = None,
+    unknown: Unknown | None = None,
+    blank_is_negative: bool = False,
+    cut: float | None = None,
 ) -> pd.DataFrame:
     """The weights of the grouping that `advise` recommends under the same options, keyed by the column `id`.
 
-    Every keyword of `advise` applies. Rows that it leaves out, such as test rows, get no weight.
+    `table`, `label`, `attributes`, `patient`, `positive`, `target`, `bins`, `missing`, `max_order`, `sheet`,
+    `split`, `unknown`, `blank_is_negative` and `cut` are as in `advise`. Rows that it leaves out, such as
+    test rows, get no weight.
 
     >>> rows = pd.DataFrame({"image": range(400), "ill": [0, 1] * 200, "drain": [0, 1] * 160 + [1, 0] * 40})
     >>> row_weights(rows, label="ill", attributes=["drain"], id="image")["weight"].round(3).unique().tolist()
     [0.625, 2.5]
     """
-    return weights_of(advice_on(table, label=label, attributes=attributes, carry=[id], **options), id=id)
+    advice = advice_on(
+        table,
+        label=label,
+        attributes=attributes,
+        carry=[id],
+        patient=patient,
+        positive=positive,
+        target=target,
+        bins=bins,
+        missing=missing,
+        max_order=max_order,
+        sheet=sheet,
+        split=split,
+        unknown=unknown,
+        blank_is_negative=blank_is_negative,
+        cut=cut,
+    )
+    return weights_of(advice, id=id)

@@ -1,7 +1,5 @@
 """The commands for the reader's own tables."""
 
-import json
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -89,7 +87,8 @@ def advise(
         raise UserError("--weights FILE and --id COLUMN go together: the weights are keyed by id. Give both.")
 
     from companion.advice.advise.ranking import advice_on
-    from companion.advice.advise.report import advice_page, advice_text
+    from companion.advice.advise.report import advice_json, advice_page, advice_text
+    from companion.advice.advise.wording import cells
     from companion.advice.weights import weights_of
 
     advice = advice_on(
@@ -111,21 +110,15 @@ def advise(
     )
     if weights and id:
         _write_weights(weights_of(advice, id=id), weights)
+    result = advice.result()
     if report:
-        write(report, advice_page(advice, source=file.name).encode())
-    summary = advice.summary()
-    if style is Format.json:  # JSON has no infinity.
-        summary["divergence"] = advice.divergence if math.isfinite(advice.divergence) else None
-        emit(
-            json.dumps(
-                summary | {"groupings": json.loads(advice.groupings.to_json(orient="records"))}, indent=2
-            )
-        )
-    elif style is Format.csv:
-        notice("\n".join([summary["advice"], f"Assumption: {summary['assumption']}", *summary["notes"]]))
-        print_table(advice.groupings, style)
+        write(report, advice_page(result, cells(advice), source=file.name).encode())
+    if style is Format.csv:
+        about = result.attrs
+        notice("\n".join([about["advice"], f"Assumption: {about['assumption']}", *about["notes"]]))
+        print_table(result, style)
     else:
-        emit(advice_text(advice))
+        emit(advice_json(result) if style is Format.json else advice_text(result))
 
 
 def _write_weights(weights: "pd.DataFrame", path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,6 +26,9 @@ MAX_MEGABYTES = {"text": 1000, "workbook": 100}
 HEADER_ROWS = 50
 LONGEST_LINE = 10_000_000
 NUMBER = re.compile(r"[-+\s$€£]*[\d.,\s]*(\de[-+]?\d+)?%?", re.IGNORECASE)  # or blank
+
+# Text that cannot be decoded is refused, so this logger's warning that characters were replaced is untrue.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 @lru_cache(4096)

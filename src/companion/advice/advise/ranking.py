@@ -11,7 +11,6 @@ import pandas as pd
 from scipy.special import entr
 
 from companion.advice.advise import wording
-from companion.advice.advise.choosing import MAX_UNREACHABLE, STATUSES, small_groups, statuses
 from companion.advice.advise.removal import measure
 from companion.advice.advise.targets import (
     Target,
@@ -22,7 +21,6 @@ from companion.advice.advise.targets import (
 )
 from companion.advice.coding.columns import Bins
 from companion.advice.coding.counts import Candidate, Counter, Counts, earns_place, moulton_factor
-from companion.advice.coding.splits import worth_reading
 from companion.advice.coding.table import CodedTable, Unknown, names, prepare
 from companion.errors import UserError
 from companion.tables.reading import Table
@@ -32,6 +30,18 @@ RISK = 0.01
 MAX_CANDIDATES = 2000
 MAX_GROUPS = 2000
 MIN_MEAN_ROWS = 5
+#: A grouping is costly if it keeps less of the effective sample, or cannot reach more of the target.
+MIN_EFFECTIVE = 0.1
+MAX_UNREACHABLE = 0.05
+STATUSES = (
+    "recommended",
+    "helps",
+    "too costly",
+    "no better than a simpler one",
+    "negligible",
+    "within noise",
+    "gains nothing",
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,12 @@ class Advice:
         """False if so much of the target lies in the chosen grouping's empty cells that weights mislead."""
         return self.chosen is None or bool(self.groupings["unreachable"].iloc[0] <= MAX_UNREACHABLE)
 
+    def result(self) -> pd.DataFrame:
+        """What `advise` returns and its reports show: the ranking, with the `summary` as its `attrs`."""
+        result = self.groupings.copy()
+        result.attrs = self.summary()
+        return result
+
     def summary(self) -> dict[str, Any]:
         """Everything but the ranking, as plain values."""
         return {
@@ -67,7 +83,7 @@ class Advice:
             "rows": len(self.coded),
             "patients": None if self.coded.patients is None else int(self.coded.patients.max() + 1),
             "missing": self.coded.missing,
-            "small_groups": small_groups(self.coded),
+            "small_groups": wording.small_groups(self.coded),
             "notes": [*self.coded.notes, *wording.caveats(self)],
         }
 
@@ -120,7 +136,7 @@ def advise(
     >>> ranking.attrs["verdict"], ranking.attrs["recommended"], round(float(ranking["removed"][0]), 3)
     ('mitigate', ['drain'], 0.413)
     """
-    advice = advice_on(
+    return advice_on(
         table,
         label=label,
         attributes=attributes,
@@ -135,9 +151,7 @@ def advise(
         unknown=unknown,
         blank_is_negative=blank_is_negative,
         cut=cut,
-    )
-    advice.groupings.attrs = advice.summary()
-    return advice.groupings
+    ).result()
 
 
 def advice_on(
@@ -146,25 +160,17 @@ def advice_on(
     attributes: str | Sequence[str],
     target: Table | None = None,
     max_order: int | None = None,
-    split: str | Literal[False] | None = None,
     **options: Any,
 ) -> Advice:
     """Read a table's training rows, settle their levels and rank them. Other options go to `prepare`."""
-    check_order(len(names(attributes)), max_order)
-    coded = prepare(
-        table,
-        attributes=attributes,
-        split=split or None,
-        training_only=split is not False,
-        also=worth_reading(table) if split is None else None,
-        **options,
-    )
+    _check_order(len(names(attributes)), max_order)
+    coded = prepare(table, attributes=attributes, only="training", **options)
     if target is None:
         coded = coded.searched(np.ones(len(coded), dtype=bool))
     return rank(coded, target=target, max_order=max_order)
 
 
-def check_order(attributes: int, max_order: int | None) -> int:
+def _check_order(attributes: int, max_order: int | None) -> int:
     """The most attributes in one grouping. Too many candidates are refused, before any file is read."""
     order = min(attributes, (3 if attributes <= 12 else 2) if max_order is None else max_order)
     if max_order is not None and max_order < 1:
@@ -190,7 +196,7 @@ def rank(
     A gain under the share `negligible` of the label's entropy is not worth weights, however certain.
     """
     goal = read_target(target, coded)
-    order = check_order(len(coded.attributes), max_order)
+    order = _check_order(len(coded.attributes), max_order)
     subsets = [chosen for size in range(order + 1) for chosen in combinations(coded.attributes, size)]
     most = min(MAX_GROUPS, len(coded) / MIN_MEAN_ROWS)
     candidates = [c for c in map(Candidate, subsets) if len(c.attributes) < 2 or prod(c.shape(coded)) <= most]
@@ -199,7 +205,7 @@ def rank(
 
     table = _measure_all(coded, goal, candidates)
     entropy = entr(np.bincount(coded.label.codes) / len(coded)).sum()
-    table["status"] = statuses(table, coded, candidates, enough, negligible * entropy)
+    table["status"] = _statuses(table, coded, candidates, enough, negligible * entropy)
     table["place"] = table["status"].map(STATUSES.index)
     table = table.sort_values(["place", "net"], ascending=[True, False], kind="stable")
     divergence = whole_divergence(goal, coded)
@@ -211,6 +217,27 @@ def rank(
         drop=True
     )
     return Advice(coded, goal, shown, [candidates[at] for at in table.index], divergence, skipped)
+
+
+def _statuses(
+    table: pd.DataFrame, coded: CodedTable, candidates: list[Candidate], enough: float, least: float
+) -> pd.Series:
+    """Recommend the fewest columns with the share `enough` of the best net gain, if that exceeds `least`."""
+    gain, clear = table["removed"] + table["beyond_reach"], table["clear"]
+    useful = clear & table["earned"] & (table["net"] > least)
+    columns = pd.Series([set(candidate.columns(coded)) for candidate in candidates])
+    has_simpler = columns.map(lambda own: any(other < own for other in columns[useful]))
+    costly = (table["effective_rows"] < MIN_EFFECTIVE * len(coded)) | (table["unreachable"] > MAX_UNREACHABLE)
+    # A costly grouping stays in the running when no part of it would do instead.
+    running = useful & ~(costly & has_simpler)
+    reasons = [running, useful, clear & (table["net"] <= least), clear & has_simpler, gain > 0]
+    words = ["helps", "too costly", "negligible", "no better than a simpler one", "within noise"]
+    status = pd.Series(np.select(reasons, words, "gains nothing"))
+    if running.any():
+        net = table["net"][running]
+        finalists = net.index[net >= enough * net.max()]
+        status[min(finalists, key=lambda at: (len(columns[at]), -net[at]))] = "recommended"
+    return status
 
 
 def _measure_all(coded: CodedTable, target: Target | None, candidates: list[Candidate]) -> pd.DataFrame:

@@ -1,33 +1,27 @@
-"""The advice in words."""
+"""The advice in words, and the groups that those words name."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from companion.advice.advise.choosing import small_groups
 from companion.advice.advise.targets import target_shares
-from companion.advice.coding.counts import FEW_ROWS, Candidate, Counter
+from companion.advice.coding.counts import FEW_ROWS, Counter
+from companion.advice.coding.spellings import MISSING_LEVEL
+from companion.advice.coding.table import CodedTable
+from companion.analysis.words import decimals
 
 if TYPE_CHECKING:
     from companion.advice.advise.ranking import Advice
 
 NAMED_GROUPS = 3
+#: A level is small if it has under this share of the rows that the average level has.
+SMALL = 0.25
 
 
-def decimals(low: float, high: float) -> int:
-    """Enough decimals for two digits of an interval's width, and to tell its ends from 0: from 3 to 6.
-
-    >>> decimals(0.51, 0.64), decimals(0.0004, 0.002), decimals(0, 0)
-    (3, 4, 3)
-    """
-    sizes = [size for size in (high - low, 10 * min(abs(low), abs(high))) if size > 1e-9]
-    return int(np.clip(1 - np.floor(np.log10(min(sizes, default=1))), 3, 6))
-
-
-def cells(advice: "Advice", candidate: Candidate) -> pd.DataFrame:
-    """Each `group` of a grouping, its `rows`, and the `target_rows` that the target would give it."""
-    coded = advice.coded
+def cells(advice: "Advice") -> pd.DataFrame:
+    """Each `group` of the first grouping, its `rows`, and the `target_rows` that the target would give it."""
+    coded, candidate = advice.coded, advice.candidates[0]
     table = Counter(coded)(candidate).table
     wanted = target_shares(advice.target, coded, candidate, table)
     columns = [coded.attributes.get(name, coded.label) for name in candidate.columns(coded)]
@@ -55,7 +49,7 @@ def advice(advice: "Advice") -> str:
         reason = "No grouping removes more divergence than chance would in a table of this size."
         if (advice.groupings["status"] == "negligible").any():
             reason = "No grouping removes enough divergence to be worth its weights."
-        if small := _small_groups(advice):
+        if small := _about_small_groups(advice):
             return f"No shortcut to mitigate, but not an all-clear. {small} {reason}"
         return f"Do not mitigate. {reason}"
     if not advice.repairable:
@@ -72,7 +66,18 @@ def advice(advice: "Advice") -> str:
     )
 
 
-def _small_groups(advice: "Advice") -> str:
+def small_groups(coded: CodedTable) -> list[dict[str, Any]]:
+    """The `attribute`, `group` and `rows` of each level with far fewer rows than the rest, smallest first."""
+    found: list[dict[str, Any]] = [
+        {"attribute": name, "group": level, "rows": rows}
+        for name, column in coded.attributes.items()
+        for level, rows in zip(column.levels, np.bincount(column.codes).tolist(), strict=True)
+        if rows < SMALL * len(coded) / len(column.levels) and level != MISSING_LEVEL
+    ]
+    return sorted(found, key=lambda group: group["rows"])
+
+
+def _about_small_groups(advice: "Advice") -> str:
     if not (groups := small_groups(advice.coded)):
         return ""
     sizes = [f"{group['attribute']} = {group['group']} has {group['rows']:,}" for group in groups]
@@ -89,7 +94,7 @@ def caveats(advice: "Advice") -> list[str]:
     best, notes = advice.groupings.iloc[0], []
     digits = f".{decimals(best['low'], best['high'])}f"
     if advice.chosen and best["smallest_cell"] < FEW_ROWS:
-        groups = cells(advice, advice.chosen).query("rows < @FEW_ROWS and target_rows > 0")
+        groups = cells(advice).query("rows < @FEW_ROWS and target_rows > 0")
         worst = groups.loc[(groups["target_rows"] / (groups["rows"] + 0.5)).idxmax()]
         empty = (
             f", and {best['empty_cells']} have none, which no weights repair" if best["empty_cells"] else ""
@@ -112,7 +117,7 @@ def caveats(advice: "Advice") -> list[str]:
             f"sample of {rival['effective_rows']:,.0f}, and {rival['unreachable']:.0%} of the target in "
             "empty cells."
         )
-    if advice.chosen and (small := _small_groups(advice)):
+    if advice.chosen and (small := _about_small_groups(advice)):
         notes.append(small)
     if np.isinf(advice.divergence):
         notes.append(

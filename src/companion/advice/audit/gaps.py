@@ -4,16 +4,22 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from companion.advice.audit.bootstrap import Bootstrap, Metrics, interval
+from companion.advice.audit.bootstrap import Bootstrap, Metrics
+from companion.advice.audit.intervals import (
+    averaged,
+    least_interval,
+    mean_interval,
+    percentile_interval,
+    range_interval,
+)
 from companion.advice.audit.proportions import Training
-from companion.advice.audit.summaries import averaged, least_interval, mean_interval, range_interval
 from companion.advice.coding.counts import FEW_ROWS
 from companion.advice.text import EVERYONE
 
 #: The metrics that do not depend on prevalence, and so can be compared after balancing within each class.
 BALANCED = ("auc", "balanced_accuracy", "true_positive_rate", "false_positive_rate")
 
-Row = dict[str, object]
+ResultRow = dict[str, object]
 
 
 def _row(
@@ -24,15 +30,16 @@ def _row(
     limits: tuple[float, float] | None = None,
     /,
     **more: object,
-) -> Row:
-    low, high = limits or interval(draws)
+) -> ResultRow:
+    low, high = limits or percentile_interval(draws)
     valid = 0 if np.isnan(draws[0]) else int((~np.isnan(draws[1:])).sum())
     row = {"group": group, "metric": metric, "estimate": draws[0], "low": low, "high": high}
     return row | {"n": n, "resamples": valid} | more
 
 
-def group_rows(group: str, metrics: Metrics, labels: np.ndarray) -> Iterator[Row]:
-    negatives, positives = np.bincount(labels, minlength=2)
+def group_rows(group: str, metrics: Metrics, labels: np.ndarray) -> Iterator[ResultRow]:
+    positives = np.count_nonzero(labels)
+    negatives = len(labels) - positives
     for metric, draws in metrics.items():
         note = None
         if np.isnan(draws[0]):
@@ -49,9 +56,9 @@ def attribute_rows(
     levels: Sequence[str],
     others: Mapping[str, np.ndarray],
     training: Training | None,
-) -> Iterator[Row]:
+) -> Iterator[ResultRow]:
     """Every row for one attribute. Gaps are from its largest group."""
-    members = [np.flatnonzero(codes == code) for code in range(len(levels))]
+    members = [np.flatnonzero(codes == code).astype(np.int32) for code in range(len(levels))]
     measured = [bootstrap.metrics(rows) for rows in members]
     for level, rows, metrics in zip(levels, members, measured, strict=True):
         yield from group_rows(level, metrics, bootstrap.labels[rows])
@@ -74,7 +81,7 @@ def attribute_rows(
 
 
 def _side(draws: np.ndarray) -> int:
-    low, high = interval(draws)
+    low, high = percentile_interval(draws)
     return 1 if low > 0 else -1 if high < 0 else 0
 
 
@@ -91,7 +98,7 @@ def _fate(gap: np.ndarray, left: np.ndarray) -> str:
     return "reverses" if after else "explained" if shrinks and left[0] / gap[0] < 0.5 else "unclear"
 
 
-def summary_rows(measured: list[Metrics], n: int, training: Training | None) -> Iterator[Row]:
+def summary_rows(measured: list[Metrics], n: int, training: Training | None) -> Iterator[ResultRow]:
     """The rows that sum up the groups of one attribute: their ranges, and the worst and average cell."""
     # "Average" and "worst" accuracy mean nothing until the groups and their weights are named.
     cells = np.array(
@@ -113,7 +120,7 @@ def summary_rows(measured: list[Metrics], n: int, training: Training | None) -> 
         yield _mean_row("train_weighted_accuracy", cells, training.cells[present], training.rows, n)
 
 
-def _mean_row(metric: str, cells: np.ndarray, weights: np.ndarray, total: int, n: int) -> Row:
+def _mean_row(metric: str, cells: np.ndarray, weights: np.ndarray, total: int, n: int) -> ResultRow:
     """The mean of `cells`. The interval allows any accuracy for the part of `total` that `weights` lack."""
     measured, note = weights.sum() / total if total else 0, None
     if measured < 1:

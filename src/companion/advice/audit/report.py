@@ -18,7 +18,7 @@ def _estimates(rows: pd.DataFrame) -> list[str]:
     return with_interval(rows["estimate"], rows["low"], rows["high"])
 
 
-def group_view(result: pd.DataFrame, metrics: tuple[str, ...] = HEADLINE_METRICS) -> pd.DataFrame:
+def _group_view(result: pd.DataFrame, metrics: tuple[str, ...] = HEADLINE_METRICS) -> pd.DataFrame:
     """One line a group, with a column for each metric."""
     groups = result[result["metric"] == metrics[0]]
     columns = {METRIC_NAMES[metric]: _estimates(result[result["metric"] == metric]) for metric in metrics}
@@ -38,7 +38,7 @@ def clear_gaps(result: pd.DataFrame) -> pd.DataFrame:
     return gaps[clear.groupby(one_gap).transform("any")].sort_values("gap", kind="stable")
 
 
-def gap_view(gaps: pd.DataFrame) -> pd.DataFrame:
+def _gap_view(gaps: pd.DataFrame) -> pd.DataFrame:
     plain = gaps["balanced_on"].isna()
     return pd.DataFrame(
         {
@@ -55,10 +55,11 @@ def gap_view(gaps: pd.DataFrame) -> pd.DataFrame:
 
 
 def comparison(row: pd.Series) -> str:
+    """The two groups that a row of `clear_gaps` compares."""
     return f"{row['attribute']}: {row['group']}, against {row['reference']}"
 
 
-def accuracy_view(result: pd.DataFrame) -> pd.DataFrame:
+def _accuracy_view(result: pd.DataFrame) -> pd.DataFrame:
     """The kinds of average accuracy, each beside the cells that it is taken over."""
     plain = result[(result["attribute"] == EVERYONE) & (result["metric"] == "accuracy")].head(1)
     rows = pd.concat([plain, result[result["metric"].isin(ACCURACY_NAMES)]])
@@ -69,13 +70,14 @@ def accuracy_view(result: pd.DataFrame) -> pd.DataFrame:
 
 
 def audit_text(result: pd.DataFrame) -> str:
+    """The result of `audit`, for a terminal."""
     gaps = clear_gaps(result)
     return "\n\n".join(
         [
-            as_table(group_view(result)),
+            as_table(_group_view(result)),
             "Gaps whose interval leaves out 0:" if len(gaps) else NO_GAPS,
-            *([as_table(gap_view(gaps))] if len(gaps) else []),
-            as_table(accuracy_view(result)),
+            *([as_table(_gap_view(gaps))] if len(gaps) else []),
+            as_table(_accuracy_view(result)),
             as_list([*result.attrs["notes"], "--format csv gives every metric and gap."]),
         ]
     )
@@ -104,11 +106,11 @@ def audit_page(result: pd.DataFrame, *, source: str) -> str:
             (comparison(rows.iloc[0]), rows["measure"].iloc[0], charts.balanced_gap(rows))
             for rows in (gaps[gaps["gap"] == gap] for gap in clearest)
         ],
-        gaps=gap_view(gaps),
+        gaps=_gap_view(gaps),
         group_charts=[
             (name, charts.group_metrics(rows)) for name, rows in metrics.groupby("attribute", sort=False)
         ],
-        groups=group_view(result),
-        more=group_view(result, tuple(m for m in METRIC_NAMES if m not in HEADLINE_METRICS)),
-        accuracies=accuracy_view(result),
+        groups=_group_view(result),
+        more=_group_view(result, tuple(m for m in METRIC_NAMES if m not in HEADLINE_METRICS)),
+        accuracies=_accuracy_view(result),
     )

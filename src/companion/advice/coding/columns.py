@@ -169,7 +169,7 @@ def by_value(name: str, numbers: np.ndarray) -> Column:
 
 def distinct_numbers(numbers: np.ndarray | None) -> np.ndarray:
     """The different numbers in order, without NaN."""
-    found = np.empty(0) if numbers is None else np.unique(numbers)
+    found = np.empty(0) if numbers is None else np.sort(pd.unique(numbers))
     return found[~np.isnan(found)]
 
 

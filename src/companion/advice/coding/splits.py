@@ -65,7 +65,7 @@ def split_names(column: pd.Series) -> np.ndarray:
     return splits
 
 
-def may_mark_splits(header: str) -> bool:
+def _may_mark_splits(header: str) -> bool:
     """Whether a column of this name is a likely place for splits."""
     return bool(re.search(_VAGUE_HEADER, _letters(header)))
 
@@ -73,7 +73,7 @@ def may_mark_splits(header: str) -> bool:
 def worth_reading(table: Table) -> Callable[[str], bool]:
     """The `also` of `read_table` that serves `find_split`: every column, unless that is costly."""
     path = Path(table).expanduser() if isinstance(table, str | Path) else None
-    return may_mark_splits if path and path.is_file() and path.stat().st_size > SMALL_FILE else bool
+    return _may_mark_splits if path and path.is_file() and path.stat().st_size > SMALL_FILE else bool
 
 
 def _marks_splits(column: pd.Series) -> bool:

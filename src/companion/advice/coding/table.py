@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from companion.advice.coding.columns import Bins, Column, to_column, without
 from companion.advice.coding.labels import merge_classes, to_classes
 from companion.advice.coding.searching import search
 from companion.advice.coding.spellings import MISSING_LEVEL, level_keys, patient_codes
-from companion.advice.coding.splits import find_split, split_names
+from companion.advice.coding.splits import find_split, split_names, worth_reading
 from companion.errors import UserError
 from companion.errors import unknown as unknown_name
 from companion.streams import stream
@@ -59,8 +59,10 @@ class CodedTable:
 
     def bundles(self, most: int, seed: int) -> np.ndarray:
         """A bundle for each row: its patient (or itself), with these dealt at random into `most` at most."""
-        units = np.arange(len(self)) if self.patients is None else self.patients
-        return (stream(seed, "bundles").permutation(units.max() + 1) % most)[units]
+        units = len(self) if self.patients is None else self.patients.max() + 1
+        dealt = np.resize(np.arange(most, dtype=np.int16), units)
+        stream(seed, "bundles").shuffle(dealt)
+        return dealt if self.patients is None else dealt[self.patients]
 
 
 def names(given: Any) -> list[str]:
@@ -92,8 +94,8 @@ def prepare(
     blank_is_negative: bool = False,
     cut: float | None = None,
     also: Callable[[str], bool] | None = None,
-    split: str | None = None,
-    training_only: bool = False,
+    split: str | Literal[False] | None = None,
+    only: Literal["training", "held out"] | None = None,
 ) -> CodedTable:
     """Read and check a table. The options are those of `advise`.
 
@@ -104,33 +106,31 @@ def prepare(
     A caller that draws its own split calls `coded.searched(training_rows)` instead, to the same effect.
     Do neither under a target table, which is written for the bins that its author knew.
 
-    `training_only` leaves out all other rows before anything is checked, and searches nothing. They are
-    marked by `split`, or else by any column that `find_split` finds among those read.
+    `only` leaves out all other rows before anything is checked, and searches nothing. They are marked by
+    `split`, or else by any column that `find_split` finds. With `split=False`, every row is kept.
 
     `coded.label.find` and each attribute's `find` code another table's values under the same options.
     """
     label, attributes, bins = one_name(label, "label"), names(attributes), bins or {}
     patient = None if patient is None else one_name(patient, "patient")
-    split = None if split is None else one_name(split, "split")
+    marks = one_name(split, "split") if split else None
+    finds_split = only is not None and split is None
     _check_options(label, attributes, bins, missing)
     if cut is not None and (positive is not None or not np.isfinite(cut)):
         raise UserError("--cut takes a number, from which the label is positive. Give it without --positive.")
     if blank_is_negative and "0" in level_keys(names(positive), is_label=True):
         raise UserError("--blank-is-negative reads a blank as 0 or no, so --positive cannot name that class.")
     codes = _unknown_codes(unknown, [label, *attributes], [*names(patient), *names(score)])
-    wanted = [name for name in (label, *attributes, patient, score, split, *carry) if name is not None]
+    wanted = [name for name in (label, *attributes, patient, score, marks, *carry) if name is not None]
+    also = also or (worth_reading(table) if finds_split else None)
     rows, notes = read_table(table, wanted, sheet=sheet, also=also, coded=True), []
     if isinstance(table, str | Path):
         rows = rows.astype({name: "str" for name in carry if isinstance(rows[name].dtype, pd.ArrowDtype)})
-    if training_only and (marks := split or find_split(rows, [label, *attributes])):
-        training = split_names(rows[marks]) == "train"
-        if not training.any():
-            raise UserError(f"Column {marks!r} marks no row as train. Give the training rows.")
-        notes.append(
-            f"Only the {training.sum():,} of {len(rows):,} rows that {marks!r} marks for training were used. "
-            "--all-rows would pool them with the rest."
-        )
-        rows = rows[training]
+    if finds_split:
+        marks = find_split(rows, [label, *attributes, *names(patient), *names(score)])
+    if only and marks:
+        rows, note = _rows_of_split(rows, marks, training=only == "training")
+        notes.append(note)
     classes = to_classes(
         rows[label],
         unknown=codes[label],
@@ -173,13 +173,29 @@ def prepare(
         attributes={column.name: column.keep(kept) for column in columns},
         classes=classes,
         patients=patients,
-        scores=None if scores is None else scores[kept],
+        scores=scores if scores is None or kept.all() else scores[kept],
         missing=counts,
         notes=(*notes, *merged.notes),
     )
-    if split is None or training_only:
+    if only or marks is None:
         return coded
-    return coded.searched(split_names(coded.rows[split]) == "train")
+    return coded.searched(split_names(coded.rows[marks]) == "train")
+
+
+def _rows_of_split(rows: pd.DataFrame, marks: str, *, training: bool) -> tuple[pd.DataFrame, str]:
+    """The training rows, or else the test rows (without any, the validation rows), and a note of that."""
+    splits = split_names(rows[marks])
+    name = "train" if training else "test" if "test" in splits else "val"
+    if not (used := splits == name).any():
+        raise UserError(
+            f"Column {marks!r} marks no row as train. Give the training rows."
+            if training
+            else f"Column {marks!r} marks no row as test or val. Give the scores of held-out rows."
+        )
+    return rows[used], (
+        f"Only the {used.sum():,} of {len(rows):,} rows that {marks!r} marks "
+        f"{'for training' if training else name} were used. --all-rows would pool them with the rest."
+    )
 
 
 def _check_options(label: str, attributes: list[str], bins: Mapping[str, Bins], missing: str) -> None:

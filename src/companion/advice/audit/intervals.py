@@ -1,15 +1,26 @@
-"""95% intervals for the least, the range and the mean of several shares, such as the cells' accuracies.
+"""95% intervals from the bootstrap's draws: a value on the data, then in each resample.
 
-Bootstrap percentiles fail for all three. The least of noisy estimates is too low, their range is never 0,
-and the smallest cells, whose resamples say least, decide the answer. Each row of `draws` is one share: its
-value on the data, then in each resample.
+Percentiles serve one metric. They fail for the least, the range and the mean of several shares, such as the
+cells' accuracies: the least of noisy estimates is too low, their range is never 0, and the smallest cells,
+whose resamples say least, decide the answer. For those three, each row of `draws` is one share.
 """
 
 import numpy as np
 from scipy.special import betaincinv
 
-from companion.advice.audit.bootstrap import TAIL
 from companion.advice.coding.counts import ratio
+
+#: The risk at each end of an interval.
+TAIL = 0.025
+
+
+def percentile_interval(draws: np.ndarray) -> tuple[float, float]:
+    """The central 95% of the valid resamples, widened if need be to hold the estimate `draws[0]`."""
+    valid = draws[1:][~np.isnan(draws[1:])]
+    if np.isnan(draws[0]) or len(valid) < 2:
+        return np.nan, np.nan
+    low, high = np.quantile(valid, [TAIL, 1 - TAIL])
+    return min(low, draws[0]), max(high, draws[0])
 
 
 def least_interval(draws: np.ndarray) -> tuple[float, float]:
