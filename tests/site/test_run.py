@@ -175,7 +175,7 @@ def test_a_readers_file_is_found_in_the_kernel_and_its_fault_shows_its_traceback
         "    def loss(self, *_):\n        return 1 / 0\n"
     )
     result = command("run", "faults", "-p", "method=mine:Mine", "--workers", "1", "--store", "runs")
-    assert result.returncode == 1 and "mine.py" in result.stderr and "ZeroDivisionError" in result.stderr
+    assert result.returncode == 1 and "in loss" in result.stderr and "ZeroDivisionError" in result.stderr
 
     Path("mine.py").write_text("import no_such_library\n")
     result = command("run", "faults", "-p", "method=mine:Mine")

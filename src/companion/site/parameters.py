@@ -29,6 +29,7 @@ RANGES: dict[str, tuple[float, float]] = {
     "unfair_strength": (0.01, 1),
     "simulated_rows": (100, 10**9),
     "missed": (0, 1),
+    "caution": (0, 1),
     "confidence": (0.6, 0.9999),
     "dials": (0.5, 0.9999),
     "strength": (0.01, 1),
