@@ -20,6 +20,7 @@ from companion.papers.subgroups import studies as subgroups
 from companion.site import scope, sources
 from companion.site.page import check_parameters
 from companion.studies.scheduler import collect
+from companion.studies.store import recorded
 
 SMALL = {"seeds": 2, "size": 128, "epochs": 1}
 TINY = {"dataset": "mnist5k", "dials": [0.6, 0.99]} | SMALL
@@ -143,8 +144,14 @@ def test_an_attribute_that_no_pair_has_is_refused(monkeypatch, dataset, attribut
 
 
 def test_the_guide_retrains_only_what_a_parameter_bears_on(asked):
-    assert {spec.method for spec in asked("guide", dials=[0.6, 0.95])} == {"erm", "adversarial"}
-    assert {spec.method for spec in asked("guide", epochs=3)} == {"erm", "adversarial", "resampling"}
+    def to_train(**parameters):
+        specs = asked("guide", **parameters)
+        shipped = recorded().find(specs)
+        return {spec.method for spec in specs if spec.key not in shipped}
+
+    assert to_train() == set()
+    assert to_train(dials=[0.6, 0.95]) == {"erm", "adversarial"}
+    assert to_train(epochs=3) == {"erm", "adversarial", "resampling"}
 
 
 def test_separability_reports_its_error_and_commands_that_plan(read, trained, monkeypatch):
@@ -164,7 +171,8 @@ def test_separability_reports_its_error_and_commands_that_plan(read, trained, mo
     from companion.cli import app
 
     monkeypatch.setattr(Dataset, "identity", lambda self, folder: "absent")
-    monkeypatch.setattr("companion.api.forecast", lambda specs, **where: {})  # it would read the data
+    # A forecast would read the data.
+    monkeypatch.setattr("companion.studies.scheduler.forecast", lambda specs, **where: {})
     commands = set(re.findall(r"^companion (sweep .*)$", page, re.MULTILINE))
     assert len(commands) == 11
     for command in commands:
