@@ -141,6 +141,11 @@ def test_a_design_alters_the_rows_and_its_runs_open_without_it(table, tmp_path):
     assert stored.key == run.spec.key and Store(tmp_path).find([stored])
 
 
+def test_a_bias_that_features_cannot_show_is_refused(table):
+    with pytest.raises(UserError, match="only features"):
+        companion.sweep(table, attribute="sex", mechanism="presentation")
+
+
 def test_a_mistake_in_a_method_gives_its_own_traceback(table):
     class Broken(ERM):
         def loss(self, batch):

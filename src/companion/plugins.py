@@ -1,6 +1,8 @@
 """A reader's own method, grouping, data set or design: finding it, naming its code, and sending it on."""
 
 import dis
+import io
+import marshal
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
@@ -53,14 +55,21 @@ def packed(value: Any) -> bytes:
     """A pickle that carries the reader's code, so that a worker needs no copy and never runs an old one."""
     import cloudpickle
 
-    loose = [module for module in list(sys.modules.values()) if _is_loose(module)]
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, part: Any) -> Any:
+            if isinstance(part, CodeType):  # cloudpickle would drop its file's name, which tracebacks need
+                return marshal.loads, (marshal.dumps(part),)
+            return super().reducer_override(part)
+
+    loose = list({id(each): each for each in list(sys.modules.values()) if _is_loose(each)}.values())
     loose = [module for module in loose if module.__name__ not in cloudpickle.list_registry_pickle_by_value()]
     for module in loose:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return cloudpickle.dumps(value)
+        Pickler(stream := io.BytesIO()).dump(value)
+        return stream.getvalue()
     finally:
-        for module in {module.__name__: module for module in loose}.values():
+        for module in loose:
             cloudpickle.unregister_pickle_by_value(module)
 
 

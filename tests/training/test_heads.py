@@ -132,7 +132,7 @@ def test_gdro_finds_the_hardest_weights_of_noisy_groups():
     (spec,) = plan("mnist5k", keep="last", weight_decay=0, **settings)
     cohort = Cohort(Draw(spec.data, rows, features=x), spec.recipe, CPU)
     (gdro,) = cohort.train([spec])
-    groups, signs = cohort.groups(spec.grouping)[:3000], 1 - 2 * rows["y"].to_numpy()[:3000]
+    groups, signs = cohort.groups(spec.rule("grouping"))[:3000], 1 - 2 * rows["y"].to_numpy()[:3000]
     x = np.c_[x[:3000], np.ones(3000)]
 
     def losses(weights):

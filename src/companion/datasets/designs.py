@@ -180,6 +180,14 @@ class Disease(OnAttribute):
 
     probed: ClassVar[bool] = True
 
+    def fitted_to(self, dataset: Dataset) -> Self:
+        if self.mechanism == "presentation" and dataset.modality == "features":
+            raise UserError(
+                f"Presentation bias blurs images or text, and {dataset.title} has only features. "
+                "Use another mechanism, or give the images."
+            )
+        return super().fitted_to(dataset)
+
     def alter(self, rows: pd.DataFrame, rng: Rng) -> pd.DataFrame:
         return inject(rows, self.mechanism, strength=self.strength, rng=rng)
 

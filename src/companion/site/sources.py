@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +75,9 @@ def chapter(name: str) -> Chapter:
         raise unknown("chapter", name, chapter_names())
     text = (root() / "book" / f"{stem}.md").read_text(encoding="utf-8")
     notebook = jupytext.reads(_PARAMETERS.sub(_PARAMETERS_CELL.format(stem), text), fmt="myst")
+    for each in () if find_spec("torch") else notebook.cells:
+        if "needs-torch" in tags(each):
+            each.metadata.tags.append("skip-execution")
     cell = "\n".join(cell.source for cell in notebook.cells if "parameters" in tags(cell))
     return Chapter(stem, notebook, declared(cell))
 

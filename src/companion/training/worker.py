@@ -102,7 +102,7 @@ def _train(specs: list["RunSpec"], data: Path, threads: int) -> list[Outcome]:
     if not resumed:
         forecast.remember(drawn, recipe, machine, epochs=epochs, taken=monotonic() - start)
 
-    rows, runs = drawn.held_out(), []
+    rows, runs = drawn.held_out(), list[Outcome]()
     provenance = machine.describe() | {"commit": _commit(), "torch": str(torch.__version__), "seconds": each}
     for result in results:
         if result.scores is None:

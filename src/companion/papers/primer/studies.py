@@ -94,11 +94,6 @@ def fair_representations(
 
     The last weights are tested: the biased validation loss would pick an epoch that still uses the attribute.
     """
-    if "presentation" in mechanisms and (source := catalogue.dataset(dataset)).modality == "features":
-        raise UserError(
-            f"Presentation bias blurs images or text, and {source.title} has only features. "
-            "Use a data set of images or text."
-        )
     given = {name: value for name, value in settings.items() if value is not None}
     settings = {"methods": ["erm", "adversarial"], "keep": "last", "hidden": HIDDEN_UNITS, "epochs": 15}
     specs = []
