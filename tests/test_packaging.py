@@ -52,7 +52,7 @@ def test_the_book_without_torch_lacks_only_what_trains():
     include, *book = lines("requirements-book.txt")
     listed = {*lines(include.removeprefix("-r ")), *book}
     left_out = {Requirement(line).name for line in listed ^ DEPENDENCIES}
-    assert left_out == {"safetensors", "timm", "torch", "torchvision", "transformers"}
+    assert left_out == {"huggingface_hub", "safetensors", "timm", "torch", "torchvision", "transformers"}
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="this machine has no make")

@@ -6,10 +6,14 @@ import numpy as np
 import pandas as pd
 
 from companion.analysis.inference import MARGIN
-from companion.datasets.catalogue import DATASETS, title
 from companion.methods import METHODS
 
-_TITLES = {name: entry.title for name, entry in (DATASETS | METHODS).items()}
+
+def heading(name: str) -> str:
+    """What to call a data set or a method, which may be a reader's own."""
+    from companion.datasets.catalogue import DATASETS  # late, so that advice needs none of its libraries
+
+    return getattr((DATASETS | METHODS).get(name), "title", name)
 
 
 def listed(items: Iterable[str], none: str = "none") -> str:
@@ -59,7 +63,7 @@ def across(table: pd.DataFrame, form: str = "+.3f") -> str:
     >>> across(pd.DataFrame({"dataset": ["mnist", "ham10000"], "estimate": [0.1, -0.02]}), "+.2f")
     '+0.10 on Coloured MNIST and -0.02 on HAM10000'
     """
-    names = " on " + table["dataset"].map(title) if len(table) > 1 else ""
+    names = " on " + table["dataset"].map(heading) if len(table) > 1 else ""
     return listed(stated(table, form) + names)
 
 
@@ -68,7 +72,7 @@ def where(table: pd.DataFrame, holds: pd.Series) -> str:
     found = holds.groupby(table["dataset"], sort=False).all()
     if len(found) > 1 and found.all():
         return "on every data set"
-    return "on " + listed(map(title, found.index[found]), "no data set here")
+    return "on " + listed(map(heading, found.index[found]), "no data set here")
 
 
 def judged(table: pd.DataFrame, above: str = "gain", below: str = "loss", *, margin: float = MARGIN) -> str:
@@ -125,7 +129,7 @@ def wide(
     The values of the columns `rows` head the rows, and those of the column `columns` head the columns.
     """
     unbroken = stated(table, form).str.replace(" to ", "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}")
-    cells = table[[*rows, columns]].replace(_TITLES).assign(text=unbroken)
+    cells = table[[*rows, columns]].map(heading).assign(text=unbroken)
     order = cells.set_index(list(rows)).index.unique()
     found = cells.pivot(index=list(rows), columns=columns, values="text")
     found = found.reindex(index=order, columns=cells[columns].unique()).fillna("–")

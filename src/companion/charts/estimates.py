@@ -19,8 +19,8 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
+from companion.analysis import words
 from companion.charts import PANEL, WIDTH, palette
-from companion.datasets import catalogue
 
 OURS, QUOTED = palette.SOURCE
 _LOOKS = {"method": palette.METHOD, "source": palette.SOURCE, "group": palette.GROUP}
@@ -152,7 +152,7 @@ def _tidy(
     if reference is not None:
         rows["reference"] = table[reference] if isinstance(reference, str) else reference
     if panel:
-        titles = table[panel].map(catalogue.title) if panel == "dataset" else table[panel]
+        titles = table[panel].map(words.heading) if panel == "dataset" else table[panel]
         ours = rows["source"] != QUOTED
         absent = ours.any() & ~ours.groupby(titles).transform("any")
         rows["panel"] = titles.mask(absent, titles + "\n(not run here)")
