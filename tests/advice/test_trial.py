@@ -276,7 +276,7 @@ def test_a_readers_method_is_tried_and_its_mistake_is_shown(scans, tmp_path, mon
     assert status == 0 and aucs["Again"] == pytest.approx(aucs["resampling"], abs=1e-3)
     assert aucs["Again"] > aucs["erm"] + 0.05
     status, out, err = command(*quick, "--methods", "tried:Broken")
-    assert (status, out) == (1, "") and 'tried.py", line 5' in err and "ZeroDivisionError" in err
+    assert (status, out) == (1, "") and "line 5, in loss" in err and "ZeroDivisionError" in err
 
 
 def test_a_sweep_on_text_leaves_none_on_disk_and_clears_what_a_release_left(scans, tmp_path, monkeypatch):
