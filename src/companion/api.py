@@ -107,7 +107,8 @@ def sweep(
         dry_run: Train nothing, and give one row: `runs`, `missing`, and the `seconds` they should take here.
         settings: Other fields of `Recipe`, the fields of your own design, and the methods' options.
     """
-    given = locals() | settings | {"retrain": retrain or None, "blank_is_negative": blank_is_negative or None}
+    given: dict[str, Any] = locals() | settings
+    given |= {"retrain": retrain or None, "blank_is_negative": blank_is_negative or None}
     del given["dataset"], given["settings"]
     given = {name: value for name, value in given.items() if value is not None}
     if not _is_table(dataset, label):

@@ -106,7 +106,7 @@ def plan_trial(
         chosen = Candidate(candidate.attributes, with_label)
         if not (name := chosen.name(coded) if info.groupings else "none"):
             continue
-        columns = list(map(table.column, chosen.columns(coded)))
+        columns = ["y"] * with_label + [table.column(each) for each in chosen.attributes]
         rule = Grouping("by " + " ".join(columns), tuple(columns))
         groupings = [rule] if info.groupings else None
         specs = plan(

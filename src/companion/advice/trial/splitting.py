@@ -44,8 +44,8 @@ class SplitTable:
         return (self.numbered["split"] == split).to_numpy()
 
     def column(self, name: str) -> str:
-        """What `numbered` calls the label or an attribute."""
-        return "y" if name == self.coded.label.name else attribute_column(name, list(self.coded.attributes))
+        """What `numbered` calls an attribute."""
+        return attribute_column(name, list(self.coded.attributes))
 
 
 def divide(table: Table, *, search: bool = True, patient: str | None = None, **reading: Any) -> SplitTable:
