@@ -113,6 +113,7 @@ def sweep(
     given = {name: value for name, value in given.items() if value is not None}
     if not _is_table(dataset, label):
         _refuse(given, (*READING, *_OF_TRIAL), "your own table. Give its file in place of the data set")
+        assert isinstance(dataset, str | Dataset)
         return sweep_dataset(dataset, **given)
     if label is None or attributes is None:
         raise UserError(
