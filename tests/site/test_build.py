@@ -6,9 +6,8 @@ from bs4 import BeautifulSoup
 
 import companion
 from companion.errors import UserError
-from companion.site import sources
+from companion.site import BuildError, sources
 from companion.site.builder import MANIFEST, publish
-from companion.site.execution import BuildError
 
 
 def files(folder):

@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 
 import companion
 from companion.errors import UserError
-from companion.site.execution import BuildError
+from companion.site import BuildError
 from companion.site.page import CHART_MIME
 
 MARKUP = "</script><b>*x*</b> $5 $6 `c` {{d}} [e](f) | \\"

@@ -7,10 +7,10 @@ import traceback
 import typer
 
 from companion.cli.advice import advise, audit
-from companion.cli.book import build, kl, run
-from companion.cli.claims import claims
+from companion.cli.book import build, claims, kl, run
 from companion.cli.studies import record, sweep, verify
 from companion.errors import UserError
+from companion.site import BuildError
 
 app = typer.Typer(
     help="An executable book on subgroups and dataset bias, and advice on your own data.",
@@ -19,24 +19,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(build)
-app.command(add_help_option=False)(run)  # its own --help lists a chapter's parameters
-app.command()(kl)
-app.command()(sweep)
-app.command()(claims)
-app.command()(verify)
-app.command()(advise)
-app.command()(audit)
-app.command()(record)
+for command in (build, run, kl, sweep, claims, verify, advise, audit, record):
+    app.command(add_help_option=command is not run)(command)  # run's own --help lists a chapter's parameters
 
 
 def main() -> None:
     gc.set_threshold(100_000)  # by default, collections take a fifth of the time that imports do
     try:
         app()
-    except UserError as mistake:
-        print(f"Error: {mistake}", file=sys.stderr)
-        sys.exit(2)
+    except (UserError, BuildError) as problem:
+        print(f"Error: {problem}", file=sys.stderr)
+        sys.exit(2 if isinstance(problem, UserError) else 1)
     except ModuleNotFoundError as absent:
         library = (absent.name or "companion").partition(".")[0]
         modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(absent.__traceback__))

@@ -1,7 +1,6 @@
-"""`companion build`, `run` and `kl`: the book, a chapter of it, and its table of divergences."""
+"""`companion build`, `run`, `kl` and `claims`: the book, a chapter, its divergences and its verdicts."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -41,9 +40,8 @@ def build(
     from companion.site import builder
 
     where: dict[str, Any] = {"data": data, "store": store, "scheduler": scheduler, "workers": workers}
-    with _reporting_faults():
-        given = assigned("-p", parameter)
-        _print(builder.build(given, out=out, retrain=retrain, strict=strict, dry_run=dry_run, **where), style)
+    given = assigned("-p", parameter)
+    _print(builder.build(given, out=out, retrain=retrain, strict=strict, dry_run=dry_run, **where), style)
 
 
 def run(
@@ -74,9 +72,8 @@ def run(
     from companion.site import builder
 
     where: dict[str, Any] = {"data": data, "store": store, "scheduler": scheduler, "workers": workers}
-    with _reporting_faults():
-        given = assigned("-p", parameter)
-        _print(builder.run(chapter, given, out=out, retrain=retrain, dry_run=dry_run, **where), style)
+    given = assigned("-p", parameter)
+    _print(builder.run(chapter, given, out=out, retrain=retrain, dry_run=dry_run, **where), style)
 
 
 def kl(
@@ -102,6 +99,25 @@ def kl(
     print_table(divergence.kl(aligned=aligned, direction=direction), style)
 
 
+def claims(data: Data = None, store: Store = None, style: FormatOption = Format.table) -> None:
+    """Judge every claim of both papers by its rule, on the runs that exist. Nothing is trained.
+
+    Intervals are 95%. A claim that lacks any of its runs is "not run". A stand-in's verdict is about the
+    stand-in, and says nothing of the paper's own data.
+    """
+    gc.disable()  # it would take a tenth of the time, to free next to nothing
+    try:
+        from companion.papers import judging
+
+        table = judging.claims(data=data, store=store)
+    finally:
+        gc.enable()
+    if style is Format.table:
+        emit(judging.as_text(table))
+    else:
+        print_table(table, style)
+
+
 def _print(result: "Path | pd.DataFrame", style: Format) -> None:
     """The path that was written, or a dry run's table."""
     if isinstance(result, Path):
@@ -125,14 +141,3 @@ def _parameter_list(chapter: str) -> str:
     found = sources.chapter(chapter).parameters.values()
     lines = [f"  {p.name}={parameters.as_text(p.default)}  ({p.kind})\n      {p.meaning}" for p in found]
     return "\n".join([f"Parameters of {chapter}, with their defaults:", *(lines or ["  none"])])
-
-
-@contextmanager
-def _reporting_faults() -> Iterator[None]:
-    from companion.site.execution import BuildError
-
-    try:
-        yield
-    except BuildError as fault:
-        typer.echo(f"Error: {fault}", err=True)
-        raise typer.Exit(1) from None

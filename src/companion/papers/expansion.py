@@ -9,7 +9,7 @@ from companion.studies.spec import RunSpec
 Study = Callable[..., list[RunSpec]]
 
 
-def across(study: Study, places: Sequence[Mapping[str, Any]], **fixed: Any) -> Study:
+def repeated(study: Study, places: Sequence[Mapping[str, Any]], **fixed: Any) -> Study:
     """The study whose runs are those of `study` at each of `places`, in their order.
 
     Args:
@@ -17,7 +17,7 @@ def across(study: Study, places: Sequence[Mapping[str, Any]], **fixed: Any) -> S
         places: The keywords of each repeat, such as `{"dataset": "ham10000", "attribute": "sex"}`.
         **fixed: Keywords for every repeat. The new study's own keywords replace them, unless they are None.
 
-    >>> twice = across(lambda dial, seeds: [(dial, seeds)], [{"dial": 0}, {"dial": 1}], seeds=3)
+    >>> twice = repeated(lambda dial, seeds: [(dial, seeds)], [{"dial": 0}, {"dial": 1}], seeds=3)
     >>> twice(seeds=None), twice(seeds=5)
     ([(0, 3), (1, 3)], [(0, 5), (1, 5)])
     """

@@ -9,7 +9,7 @@ import pandas as pd
 from companion.errors import UserError, unknown
 from companion.folders import book_root
 from companion.papers import walkthrough
-from companion.papers.expansion import Study, across
+from companion.papers.expansion import Study, repeated
 from companion.papers.primer import studies as primer
 from companion.papers.subgroups import studies as subgroups
 from companion.papers.subgroups.every_grouping import STORED_COLUMNS, every_grouping, templates
@@ -46,21 +46,21 @@ def _every_grouping(
 
 #: The studies whose runs `companion record` writes, by name.
 RECORDED: dict[str, Study] = {
-    "groupings": across(subgroups.shortcut, _DATASETS),
+    "groupings": repeated(subgroups.shortcut, _DATASETS),
     "quick_plan": _largest_quick_plan,
     "last_epochs": subgroups.last_epochs,
     "spot_checks": subgroups.spot_checks,
     "granular": subgroups.granular,
-    "model_based": across(subgroups.model_based, _DATASETS),
-    "jtt": across(subgroups.jtt, _DATASETS),
-    "weaker": across(subgroups.weaker, _DATASETS),
+    "model_based": repeated(subgroups.model_based, _DATASETS),
+    "jtt": repeated(subgroups.jtt, _DATASETS),
+    "weaker": repeated(subgroups.weaker, _DATASETS),
     "full_size": subgroups.full_size,
     "schedules": subgroups.schedules,
     "partition_sample": subgroups.partition_sample,
-    "separability": across(primer.separability, _DIALS_AND_PAIRS),
-    "finetuned_separability": across(primer.finetuned_separability, _PAIRS[:2]),
-    "underdiagnosis": across(primer.underdiagnosis, _DIALS_AND_PAIRS),
-    "fair_representations": across(primer.fair_representations, _DIALS_AND_PAIRS),
+    "separability": repeated(primer.separability, _DIALS_AND_PAIRS),
+    "finetuned_separability": repeated(primer.finetuned_separability, _PAIRS[:2]),
+    "underdiagnosis": repeated(primer.underdiagnosis, _DIALS_AND_PAIRS),
+    "fair_representations": repeated(primer.fair_representations, _DIALS_AND_PAIRS),
 }
 #: Those of which it writes only summary tables. Each gives them by key.
 SUMMARISED: dict[str, Callable[..., dict[str, pd.DataFrame]]] = {

@@ -13,9 +13,8 @@ import nbformat
 from companion.console import notice
 from companion.errors import UserError
 from companion.files import atomic
-from companion.site import rendering, sources
-from companion.site.execution import BuildError, environment, execute, rehearse
-from companion.site.parameters import check_names
+from companion.site import BuildError, rendering, sources
+from companion.site.execution import environment, execute, rehearse
 from companion.site.prose import filled_in, portable
 
 if TYPE_CHECKING:
@@ -35,33 +34,23 @@ class _Options(TypedDict, total=False):
     workers: int | None
 
 
+class _Build(_Options, total=False):
+    out: str | Path
+    strict: bool
+
+
+class _Run(_Options, total=False):
+    out: str | Path | None
+
+
+@overload
+def build(parameters: _Given = ..., *, dry_run: Literal[False] = ..., **options: Unpack[_Build]) -> Path: ...
 @overload
 def build(
-    parameters: _Given = ...,
-    *,
-    out: str | Path = ...,
-    strict: bool = ...,
-    dry_run: Literal[False] = False,
-    **options: Unpack[_Options],
-) -> Path: ...
-@overload
-def build(
-    parameters: _Given = ...,
-    *,
-    out: str | Path = ...,
-    strict: bool = ...,
-    dry_run: Literal[True],
-    **options: Unpack[_Options],
+    parameters: _Given = ..., *, dry_run: Literal[True], **options: Unpack[_Build]
 ) -> "pd.DataFrame": ...
 @overload
-def build(
-    parameters: _Given = ...,
-    *,
-    out: str | Path = ...,
-    strict: bool = ...,
-    dry_run: bool,
-    **options: Unpack[_Options],
-) -> "Path | pd.DataFrame": ...
+def build(parameters: _Given = ..., *, dry_run: bool, **options: Unpack[_Build]) -> "Path | pd.DataFrame": ...
 def build(
     parameters: Mapping[str, Any] | None = None,
     *,
@@ -94,45 +83,29 @@ def build(
     if absent := [name for name in listed if name not in texts]:
         raise BuildError(f"_toc.yml lists book/{absent[0]}.md, which does not exist.")
     chapters = [sources.chapter(name) for name in listed if name in notebooks]
-    check_names(parameters or {}, (name for chapter in chapters for name in chapter.parameters))
     variables = environment(data, store, retrain, scheduler, workers)
     if dry_run:
         return rehearse(chapters, parameters or {}, variables)
     executed = execute(chapters, parameters or {}, variables, strict=strict)
-    filled = {chapter.name: filled_in(chapter, executed[chapter.name]) for chapter in chapters}
+    filled = {chapter.name: filled_in(chapter.name, executed[chapter.name]) for chapter in chapters}
 
     notice("Writing the pages")
     with TemporaryDirectory() as scratch:
-        publish(rendering.write_site(Path(scratch).resolve(), chapters, filled), folder)
+        publish(rendering.write_site(Path(scratch).resolve(), filled), folder)
     return folder / "index.html"
 
 
 @overload
 def run(
-    chapter: str,
-    parameters: _Given = ...,
-    *,
-    out: str | Path | None = ...,
-    dry_run: Literal[False] = False,
-    **options: Unpack[_Options],
+    chapter: str, parameters: _Given = ..., *, dry_run: Literal[False] = ..., **options: Unpack[_Run]
 ) -> Path: ...
 @overload
 def run(
-    chapter: str,
-    parameters: _Given = ...,
-    *,
-    out: str | Path | None = ...,
-    dry_run: Literal[True],
-    **options: Unpack[_Options],
+    chapter: str, parameters: _Given = ..., *, dry_run: Literal[True], **options: Unpack[_Run]
 ) -> "pd.DataFrame": ...
 @overload
 def run(
-    chapter: str,
-    parameters: _Given = ...,
-    *,
-    out: str | Path | None = ...,
-    dry_run: bool,
-    **options: Unpack[_Options],
+    chapter: str, parameters: _Given = ..., *, dry_run: bool, **options: Unpack[_Run]
 ) -> "Path | pd.DataFrame": ...
 def run(
     chapter: str,
@@ -162,7 +135,6 @@ def run(
             `missing`, and the `seconds` that they should take. It refuses what the real run would.
     """
     source = sources.chapter(chapter)
-    check_names(parameters or {}, source.parameters)
     file = Path(out or Path("_build", f"{source.name}.html")).expanduser().resolve()
     if file.suffix.lower() not in (".html", ".ipynb") or file.is_dir():
         raise UserError(f"Cannot write a chapter to {str(out)!r}. Name a file that ends in .html or .ipynb.")
@@ -170,12 +142,9 @@ def run(
     variables = environment(data, store, retrain, scheduler, workers)
     if dry_run:
         return rehearse([source], parameters or {}, variables)
-    executed = execute([source], parameters or {}, variables)
-    notebook = filled_in(source, executed[source.name])
-    if file.suffix.lower() == ".html":
-        text = rendering.standalone(source, notebook)
-    else:
-        text = nbformat.writes(portable(notebook))
+    notebook = filled_in(source.name, execute([source], parameters or {}, variables)[source.name])
+    is_page = file.suffix.lower() == ".html"
+    text = rendering.standalone(source.name, notebook) if is_page else nbformat.writes(portable(notebook))
     with atomic(file) as partial:
         partial.write_text(text, encoding="utf-8")
     return file

@@ -25,7 +25,8 @@ from nbformat import NotebookNode
 from companion.console import notice
 from companion.errors import UserError
 from companion.plugins import several
-from companion.site.parameters import declaration, is_object
+from companion.site import BuildError
+from companion.site.parameters import check_names, declaration, is_object
 from companion.site.sources import Chapter, tags
 
 if TYPE_CHECKING:
@@ -43,16 +44,12 @@ _FINISH_FIRST = "__import__('atexit').register(get_ipython().kernel.control_thre
 KERNEL += [f"--IPKernelApp.exec_lines={_FINISH_FIRST}"]
 
 
-class BuildError(RuntimeError):
-    """A fault in the book itself: a failing cell, a missing value or a broken reference."""
-
-
 def environment(
     data: str | Path | None,
     store: str | Path | None,
     retrain: bool,
-    scheduler: str | None = None,
-    workers: int | None = None,
+    scheduler: str | None,
+    workers: int | None,
 ) -> dict[str, str]:
     """The variables that carry a command's options into its kernels."""
     if data and not Path(data).expanduser().is_dir():
@@ -91,9 +88,10 @@ def execute(
     strict: bool = False,
 ) -> dict[str, NotebookNode]:
     """Check every chapter's parameters, then execute them all. The first failure stops the rest."""
-    for name in (name for name, value in given.items() if any(map(is_object, several(value)))):
+    check_names(given, (name for chapter in chapters for name in chapter.parameters))
+    if own := [name for name, value in given.items() if any(map(is_object, several(value)))]:
         raise UserError(
-            f"Parameter {name!r}: a chapter runs in its own process. Name yours as 'module:Name'."
+            f"Parameter {own[0]!r}: a chapter runs in its own process. Name yours as 'module:Name'."
         )
     settings = {chapter.name: chapter.settings(given) for chapter in chapters}
     side_by_side = len(chapters) > 1
@@ -103,12 +101,10 @@ def execute(
     with TemporaryDirectory() as scratch, ThreadPoolExecutor(cpu_count()) as pool:
         turns = {"COMPANION_TRAINING_LOCK": str(Path(scratch, "training.lock"))}
         kernels = _Kernels({**sharing, **os.environ, **variables, **turns})
-        jobs = {
-            pool.submit(kernels.execute, chapter, settings[chapter.name]): chapter for chapter in chapters
-        }
+        jobs = {pool.submit(kernels.execute, each, settings[each.name]): each.name for each in chapters}
         try:
             for job in as_completed(jobs):
-                name = jobs[job].name
+                name = jobs[job]
                 executed[name] = job.result()
                 _pass_on_warnings(name, executed[name], strict)
                 if side_by_side:

@@ -148,6 +148,10 @@ def _name(value: Any) -> str:
     return str(getattr(value, "__name__", None) or getattr(value, "name", value))
 
 
+def _to_read(value: Any) -> str:
+    return ", ".join(_name(item) if is_object(item) else as_text(item) for item in several(value))
+
+
 @dataclass(frozen=True)
 class Arguments:
     """The checked values with which a chapter is executing."""
@@ -161,14 +165,7 @@ class Arguments:
 
     def rows(self) -> list[tuple[str, str, str]]:
         """Each parameter's name, value and meaning, to read."""
-        return [
-            (
-                name,
-                ", ".join(_name(item) if is_object(item) else as_text(item) for item in several(value)),
-                self.parameters[name].meaning,
-            )
-            for name, value in self.values.items()
-        ]
+        return [(name, _to_read(value), self.parameters[name].meaning) for name, value in self.values.items()]
 
     def command(self, values: Mapping[str, Any] | None = None) -> str:
         """The command that runs the chapter with `values`, or with all of its own."""

@@ -10,15 +10,14 @@ from typing import Any
 from nbformat import NotebookNode
 from pybtex.database import BibliographyData, parse_file
 
-from companion.site import sources
-from companion.site.execution import BuildError
+from companion.site import BuildError, sources
 from companion.site.page import VALUES_MIME
-from companion.site.sources import Chapter, tags
+from companion.site.sources import tags
 
 _GLUE = re.compile(r"\{glue(?::text|:)?\}`([^`:]+)(?::([^`]*))?`")
 
 
-def prose_cells(notebook: NotebookNode) -> Iterator[NotebookNode]:
+def _prose_cells(notebook: NotebookNode) -> Iterator[NotebookNode]:
     return (cell for cell in notebook.cells if cell.cell_type == "markdown")
 
 
@@ -31,22 +30,19 @@ def _literal(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>$&{}|~]|^[#%:]|^[-+](?= )", r"\\\g<0>", " ".join(text.splitlines()))
 
 
-def filled_in(chapter: Chapter, executed: NotebookNode) -> NotebookNode:
-    """A copy of an executed notebook, with values for its glue roles."""
-    notebook = deepcopy(executed)
-    values = _take_values(chapter.name, notebook)
+def filled_in(name: str, notebook: NotebookNode) -> NotebookNode:
+    """Put values in place of the glue roles in a chapter's executed notebook."""
+    values = _take_values(name, notebook)
 
     def written(role: re.Match[str]) -> str:
         if role[1] not in values:
-            raise BuildError(
-                f"Chapter {chapter.name!r} has {role[0]}, but no cell calls values({role[1]}=...)."
-            )
+            raise BuildError(f"Chapter {name!r} has {role[0]}, but no cell calls values({role[1]}=...).")
         try:
             return _literal(_formatted(values[role[1]], role[2] or ""))
         except (ValueError, TypeError) as problem:
-            raise BuildError(f"Chapter {chapter.name!r} cannot format {role[0]}: {problem}.") from None
+            raise BuildError(f"Chapter {name!r} cannot format {role[0]}: {problem}.") from None
 
-    for cell in prose_cells(notebook):
+    for cell in _prose_cells(notebook):
         if _GLUE.search(cell.source):
             cell.source, cell.metadata.tags = _GLUE.sub(written, cell.source), [*tags(cell), "filled-in"]
     return notebook
@@ -106,10 +102,10 @@ def portable(filled: NotebookNode) -> NotebookNode:
         equations.append(equation[2])
         return f"$${equation[1].rstrip()} \\tag{{{len(equations)}}}\n$$"
 
-    for cell in prose_cells(notebook):
+    for cell in _prose_cells(notebook):
         text = re.sub(r"^\([\w:.-]+\)=\n", "", name_pages(cell.source, titles), flags=re.MULTILINE)
         cell.source = _EQUATION.sub(numbered, _DIRECTIVE.sub(_directive, text))
-    for cell in prose_cells(notebook):
+    for cell in _prose_cells(notebook):
         cell.source = _ROLE.sub(lambda role: _role(role[1], role[2], equations, works), cell.source)
     for cell in notebook.cells:
         if "solution" in tags(cell):
@@ -154,7 +150,6 @@ def _author_and_year(works: BibliographyData, key: str) -> tuple[str, str]:
     if key not in works.entries:  # Sphinx reports that, with the line
         return key, "?"
     entry = works.entries[key]
-    names = [" ".join(map(str, person.rich_last_names)) for person in entry.persons.get("author", [])] or [
-        key
-    ]
+    authors = entry.persons.get("author", [])
+    names = [" ".join(map(str, person.rich_last_names)) for person in authors] or [key]
     return f"{names[0]} et al." if len(names) > 2 else " and ".join(names), entry.fields.get("year", "n.d.")

@@ -6,9 +6,10 @@ import mimetypes
 import re
 import shutil
 from base64 import b64decode, b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import redirect_stderr
 from copy import deepcopy
+from functools import partial
 from hashlib import sha256
 from html import escape
 from pathlib import Path
@@ -21,10 +22,9 @@ from bs4 import BeautifulSoup
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
-from companion.site import sources
-from companion.site.execution import BuildError
+from companion.site import BuildError, sources
 from companion.site.page import CHART_MIME
-from companion.site.prose import name_pages, portable, prose_cells
+from companion.site.prose import name_pages, portable
 
 _SOLUTION = {"code_prompt_show": "Solution", "code_prompt_hide": "Hide the solution"}
 _DOWNLOAD = (
@@ -51,19 +51,22 @@ def _stage(folder: Path, contents: dict[str, Any]) -> None:
     (folder / "_toc.yml").write_text(yaml.safe_dump(contents), encoding="utf-8")
 
 
-def _stage_chapter(folder: Path, chapter: sources.Chapter, filled: NotebookNode) -> None:
-    """Write a filled-in notebook as the page's source, with its charts as HTML."""
+def _stage_chapter(file: Path, filled: NotebookNode, relink: Callable[[str], str], ending: str) -> None:
+    """Write a filled-in notebook as a page's source, with its charts as HTML and Markdown for an `ending`."""
     notebook = deepcopy(filled)
     tabulated = any("parameter-table" in sources.tags(cell) for cell in notebook.cells)
     for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = relink(cell.source)
         if "parameters" in sources.tags(cell) and tabulated:
             cell.metadata.tags = ["remove-cell"]
         if "solution" in sources.tags(cell):
             cell.metadata.mystnb = _SOLUTION
         for output in cell.get("outputs", []):
             if CHART_MIME in output.get("data", {}):
-                output.data = {"text/html": _chart(output.data, folder / "pictures" / "_charts")}
-    nbformat.write(notebook, folder / "book" / f"{chapter.name}.ipynb")
+                output.data = {"text/html": _chart(output.data, file.parents[1] / "pictures" / "_charts")}
+    notebook.cells.append(new_markdown_cell(ending))
+    nbformat.write(notebook, file)
 
 
 def _chart(bundle: dict[str, Any], pictures: Path) -> str:
@@ -114,26 +117,18 @@ def _render(folder: Path, *, alone: bool = False) -> Path:
     return folder / "_build" / "html"
 
 
-def write_site(folder: Path, chapters: Sequence[sources.Chapter], filled: Mapping[str, NotebookNode]) -> Path:
+def write_site(folder: Path, filled: Mapping[str, NotebookNode]) -> Path:
     """Make every page in a scratch folder, from the filled-in notebooks, and return the folder of HTML."""
-    texts = sources.pages()
+    texts, relink = sources.pages(), partial(_relinked, chapters=filled)
     _stage(folder, sources.contents())
-    for chapter in chapters:
-        _stage_chapter(folder, chapter, _as_page(chapter.name, filled))
+    for name, notebook in filled.items():
+        _stage_chapter(folder / "book" / f"{name}.ipynb", notebook, relink, _DOWNLOAD.format(name=name))
     for name in set(sources.listed_pages()) - set(filled):
-        (folder / "book" / f"{name}.md").write_text(_relinked(texts[name], filled), encoding="utf-8")
+        (folder / "book" / f"{name}.md").write_text(relink(texts[name]), encoding="utf-8")
     site = _render(folder)
     for name, notebook in filled.items():
         nbformat.write(portable(notebook), site / "_sources" / "book" / f"{name}.ipynb")
     return site
-
-
-def _as_page(name: str, filled: Mapping[str, NotebookNode]) -> NotebookNode:
-    notebook = deepcopy(filled[name])
-    for cell in prose_cells(notebook):
-        cell.source = _relinked(cell.source, filled)
-    notebook.cells.append(new_markdown_cell(_DOWNLOAD.format(name=name)))
-    return notebook
 
 
 def _relinked(text: str, chapters: Mapping[str, NotebookNode]) -> str:
@@ -142,19 +137,16 @@ def _relinked(text: str, chapters: Mapping[str, NotebookNode]) -> str:
     return re.sub(link, lambda found: f"{found[1]}.ipynb" if found[2] in chapters else found[0], text)
 
 
-def standalone(chapter: sources.Chapter, filled: NotebookNode) -> str:
+def standalone(name: str, filled: NotebookNode) -> str:
     """The HTML of a filled-in notebook. It lists the works that it cites, and names other pages."""
-    notebook, titles = deepcopy(filled), sources.titles()
-    for cell in prose_cells(notebook):
-        cell.source = name_pages(cell.source, titles)
-    if any("{cite" in cell.source for cell in prose_cells(notebook)):
-        notebook.cells.append(new_markdown_cell(_REFERENCES))
+    titles = sources.titles()
+    cites = any("{cite" in cell.source for cell in filled.cells if cell.cell_type == "markdown")
+    ending = _REFERENCES if cites else ""
     with TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve()
-        _stage(folder, {"format": "jb-book", "root": f"book/{chapter.name}"})
-        _stage_chapter(folder, chapter, notebook)
-        page = _render(folder, alone=True) / "book" / f"{chapter.name}.html"
-        return _self_contained(page, titles[chapter.name])
+        _stage(folder, {"format": "jb-book", "root": f"book/{name}"})
+        _stage_chapter(folder / "book" / f"{name}.ipynb", filled, partial(name_pages, titles=titles), ending)
+        return _self_contained(_render(folder, alone=True) / "book" / f"{name}.html", titles[name])
 
 
 def _self_contained(page: Path, title: str) -> str:

@@ -1,6 +1,6 @@
 """What a claim is, the evidence for it, and how the two give a verdict. Nothing here trains."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -36,11 +36,21 @@ class Evidence:
     table: Callable[[list[Run]], pd.DataFrame] = tabulate
 
 
+class Elsewhere(NamedTuple):
+    """Other evidence for a claim."""
+
+    name: str
+    words: str
+    studies: tuple[Evidence, ...]
+    basis: Basis = "stand-in"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Claim:
     """A claim in our words, the `paper`'s figure for it, and the `quantity` that `measure` computes."""
 
-    id: str
+    #: Filled in by `listing`.
+    id: str = ""
     section: str
     chapter: str
     claim: str
@@ -56,31 +66,23 @@ class Claim:
     evidence: str = ""
     #: Whether the claim was listed only after our runs had been seen.
     late: bool = False
+    #: Other evidence for the same rule, and the paper's figure there if that differs.
+    elsewhere: tuple[Elsewhere, ...] = ()
+    paper_elsewhere: str = ""
 
-    def also(self, *others: "Elsewhere") -> list["Claim"]:
-        """This claim, then the same rule on other evidence."""
-        return [self] + [
-            replace(
-                self,
-                id=f"{self.id}/{other.name}",
-                claim=f"{other.words}: {self.claim}",
-                paper=other.paper or self.paper,
-                studies=other.studies,
-                basis=other.basis,
-            )
-            for other in others
-        ]
+    def also(self, *elsewhere: Elsewhere, paper: str = "") -> "Claim":
+        return replace(self, elsewhere=elsewhere, paper_elsewhere=paper)
 
 
-@dataclass(frozen=True)
-class Elsewhere:
-    """Other evidence for a claim, with the `paper`'s figure there if that differs."""
-
-    name: str
-    words: str
-    studies: tuple[Evidence, ...]
-    basis: Basis = "stand-in"
-    paper: str = ""
+def listing(claims: Mapping[str, Claim]) -> list[Claim]:
+    """Each claim under its id, followed by the same claim on each of its other kinds of evidence."""
+    listed = []
+    for id, claim in claims.items():
+        listed.append(replace(claim, id=id))
+        for name, words, studies, basis in claim.elsewhere:
+            there = replace(claim, studies=studies, basis=basis, paper=claim.paper_elsewhere or claim.paper)
+            listed.append(replace(there, id=f"{id}/{name}", claim=f"{words}: {claim.claim}"))
+    return listed
 
 
 class Fetched(NamedTuple):

@@ -9,12 +9,8 @@ import pandas as pd
 
 from companion.analysis.inference import MARGIN
 
-REPLICATES, FAILS, INCONCLUSIVE, NOT_RUN = VERDICTS = (
-    "replicates",
-    "does not replicate",
-    "inconclusive",
-    "not run",
-)
+VERDICTS = ("replicates", "does not replicate", "inconclusive", "not run")
+REPLICATES, FAILS, INCONCLUSIVE, NOT_RUN = VERDICTS
 
 
 @dataclass(frozen=True)

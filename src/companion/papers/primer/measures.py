@@ -11,7 +11,6 @@ from companion.datasets.catalogue import dataset
 from companion.papers.claims.claim import Measure
 from companion.papers.claims.measures import certain, named, over_seeds
 from companion.papers.primer import statistics, theory
-from companion.papers.published import published
 from companion.theory import causal
 from companion.theory.information import ZERO
 
@@ -45,10 +44,6 @@ def broken(kind: str, *models: Models) -> int:
     return int((found["statement"].str.startswith(kind) & ~found["holds"]).sum())
 
 
-def fruitful_shifts() -> int:
-    return len(theory.pairings().query("both and train != test"))
-
-
 def mean_auc(keep: Callable[[pd.DataFrame], pd.Series]) -> Measure:
     return lambda table, level: over_seeds(table[keep(table)], "test_auc", level, ["dataset", "attribute"])
 
@@ -59,13 +54,9 @@ def is_xray(runs: pd.DataFrame) -> pd.Series:
 
 def from_table_1(table: pd.DataFrame, level: float) -> pd.DataFrame:
     """Each pair's separability less the published one."""
-    quoted = published("separability_auc", datasets=list(table["dataset"].unique()))
-    rows = table.merge(
-        quoted[["dataset", "grouping", "estimate"]].rename(columns={"grouping": "attribute"}),
-        on=["dataset", "attribute"],
-    )
-    excess = rows["test_auc"] - rows["estimate"]
-    return over_seeds(rows.assign(excess=excess), "excess", level, ["dataset", "attribute"])
+    pair = ["dataset", "attribute"]
+    rows = table.merge(statistics.quoted("separability_auc")[[*pair, "estimate"]], on=pair)
+    return over_seeds(rows.assign(excess=rows["test_auc"] - rows["estimate"]), "excess", level, pair)
 
 
 def sex_by_modality(table: pd.DataFrame, level: float) -> pd.DataFrame:
@@ -90,9 +81,8 @@ def placed_tests(table: pd.DataFrame, level: float) -> pd.DataFrame:
 
 
 def placed_gains(table: pd.DataFrame, level: float) -> pd.DataFrame:
-    return _placed(table, statistics.gains)[
-        [*statistics.PAIR, "separability", "mechanism", "group", "seed", "difference"]
-    ]
+    read = [*statistics.PAIR, "separability", "mechanism", "group", "seed", "difference"]
+    return _placed(table, statistics.gains)[read]
 
 
 def _side(rows: pd.DataFrame, high: bool, groups: tuple[str, ...] = statistics.GROUPS) -> pd.DataFrame:

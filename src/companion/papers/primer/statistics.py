@@ -144,9 +144,8 @@ def kendall(x: ArrayLike, y: ArrayLike, *, level: float = 0.95) -> Correlation:
     tau, p = kendalltau(*pairs)
     low = high = np.nan
     if n > 4 and abs(tau) < 1 - 1e-9:
-        low, high = np.tanh(
-            np.arctanh(tau) + np.array([-1, 1]) * ndtri((1 + level) / 2) * (0.437 / (n - 4)) ** 0.5
-        )
+        reach = ndtri((1 + level) / 2) * (0.437 / (n - 4)) ** 0.5
+        low, high = np.tanh(np.arctanh(tau) + np.array([-reach, reach]))
     return Correlation(float(tau), float(low), float(high), float(p), n)
 
 

@@ -14,7 +14,7 @@ from companion.datasets.dataset import Dataset
 from companion.datasets.designs import Disease, Separability
 from companion.datasets.mechanisms import Mechanism
 from companion.errors import UserError, unknown
-from companion.papers.expansion import Study, across
+from companion.papers.expansion import Study, repeated
 from companion.site.page import arguments, show_notice
 from companion.studies import quick_plan
 from companion.studies.planning import plan
@@ -131,9 +131,8 @@ class Pairs:
         """`study` at each setting of the dial, with the keywords `fixed`, for `settle`."""
 
         def dialled(dataset: str, dials: Sequence[float] = self.dials, **settings: Any) -> list[RunSpec]:
-            return across(study, [{"dial": dial} for dial in sorted(dials)], **fixed)(
-                dataset=dataset, **settings
-            )
+            places = [{"dial": dial} for dial in sorted(dials)]
+            return repeated(study, places, **fixed)(dataset=dataset, **settings)
 
         beside = self._yardstick(dialled) if _real_dataset() else []
         return lambda dataset, **settings: dialled(dataset, **settings) if _is_digits(dataset) else beside
@@ -146,7 +145,7 @@ class Pairs:
         def attributed(dataset: str, **settings: Any) -> list[RunSpec]:
             names = source.attributes if source else [name for on, name in PAIRS if on == dataset]
             places = [{"attribute": name} for name in self._among(names)]
-            return across(study, places, **fixed)(dataset=dataset, **settings)
+            return repeated(study, places, **fixed)(dataset=dataset, **settings)
 
         return attributed
 

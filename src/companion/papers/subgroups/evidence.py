@@ -10,7 +10,7 @@ import pandas as pd
 from companion.analysis.inference import correlations
 from companion.papers.claims.claim import Evidence, Measure
 from companion.papers.claims.measures import ERM, contrast, named, over_seeds, paired, picked
-from companion.papers.expansion import Study, across
+from companion.papers.expansion import Study, repeated
 from companion.papers.subgroups import studies
 from companion.studies.results import tabulate
 from companion.studies.spec import Run, RunSpec
@@ -25,7 +25,7 @@ SELECTING = ("A", "Y", "S", "SY", "SY_8", "AY", "AY_8", "YSA", "SC/no-SC", "none
 
 
 def _finetuned(study: Study, datasets: Sequence[str] = OTHER_DATASETS) -> Study:
-    return across(study, [{"dataset": name} for name in datasets], seeds=3, mode="finetune")
+    return repeated(study, [{"dataset": name} for name in datasets], seeds=3, mode="finetune")
 
 
 def _constant_erm(**asked: Any) -> list[RunSpec]:
@@ -42,7 +42,7 @@ def _selected(runs: list[Run]) -> pd.DataFrame:
 _MNIST, _OTHERS = "Coloured MNIST", "CheXpert, CelebA and Civil Comments, fine-tuned"
 MAIN = Evidence("main", _MNIST, studies.shortcut)
 #: The recorded runs have their training error for these seeds only.
-FIRST_SEEDS = Evidence("main", _MNIST, across(studies.shortcut, [{"dataset": "mnist"}], seeds=5))
+FIRST_SEEDS = Evidence("main", _MNIST, repeated(studies.shortcut, [{"dataset": "mnist"}], seeds=5))
 CONSTANT_ERM = Evidence("constant", f"{_MNIST}, ERM at a constant learning rate", _constant_erm)
 MODEL_BASED = Evidence("model-based", f"{_MNIST}, DomainInd and CFair", studies.model_based)
 JTT = Evidence("jtt", f"{_MNIST}, JTT", studies.jtt, _selected)
@@ -89,14 +89,14 @@ def _correlated(points: pd.DataFrame, x: str, y: str, level: float) -> pd.DataFr
 
 
 @cache
-def divergences(aligned: tuple[float, float]) -> pd.DataFrame:
+def _divergences(aligned: tuple[float, float]) -> pd.DataFrame:
     """Table 3, with a row for each grouping and method."""
     return kl(aligned=aligned).melt("grouping", var_name="method", value_name="kl")
 
 
 def kl_against_auc(table: pd.DataFrame, level: float) -> pd.DataFrame:
     """Pearson's r between each grouping's least divergence and its mean test AUC."""
-    return _correlated(_means(table).merge(divergences(table["aligned"].iloc[0])), "kl", "test_auc", level)
+    return _correlated(_means(table).merge(_divergences(table["aligned"].iloc[0])), "kl", "test_auc", level)
 
 
 def fairness_against_auc(table: pd.DataFrame, level: float) -> pd.DataFrame:

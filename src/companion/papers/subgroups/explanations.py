@@ -3,19 +3,19 @@
 Each rule was fixed from the paper's wording before any of our results was looked at.
 """
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from companion.papers.claims.claim import Claim
-from companion.papers.claims.measures import contrast, exact, picked
+from companion.papers.claims.claim import Claim, listing
+from companion.papers.claims.measures import contrast, exact
 from companion.papers.claims.rules import above, at_least, below, equivalent, negative, positive
 from companion.papers.subgroups import evidence
-from companion.papers.subgroups.claims import OTHERS, WITH_AY, WITH_S, everywhere, on, on_mnist
-from companion.papers.subgroups.evidence import BOTH, divergences, fairness_against_auc, kl_against_auc
-from companion.theory.cells import CELLS, PAPER_RATES, biased
-from companion.theory.divergence import reweight
+from companion.papers.subgroups.claims import EVERYWHERE, OTHERS, WITH_AY, WITH_S, on, on_mnist
+from companion.papers.subgroups.evidence import BOTH, fairness_against_auc, kl_against_auc
+from companion.theory.cells import CELLS, biased
+from companion.theory.divergence import kl, reweight
 from companion.theory.groupings import REWEIGHTING, grouping
 from companion.theory.information import ZERO, information
 
@@ -28,87 +28,76 @@ TABLE_3 = {
 APPENDIX_E3 = (0.136, 0.05, 0.114, 0.2, 0.05, 0.136, 0.2, 0.114)
 
 
-def matching(ours: ArrayLike, printed: ArrayLike) -> int:
+def _matching(ours: ArrayLike, printed: ArrayLike) -> int:
     """How many of our values round to the three decimals that are printed.
 
-    >>> matching([0.1134, 0.1136], [0.113, 0.113])
+    >>> _matching([0.1134, 0.1136], [0.113, 0.113])
     1
     """
     return int(np.isclose(np.round(np.asarray(ours), 3), printed, rtol=0, atol=1e-9).sum())
 
 
-def balanced_on_ay() -> np.ndarray:
+def _balanced_on_ay() -> np.ndarray:
     return reweight(biased(), grouping("AY").membership(biased()))
 
 
 def _table_3(method: str, title: str) -> Claim:
     return _exact(
-        id=f"table-3-{method}",
         claim=f"Table 3 gives the least divergence that {title} can reach.",
         paper=f"15 values from 0.000 to 0.527, ending in {TABLE_3[method][-1]}",
         quantity="The number of the 15 values that ours round to, in the direction of the authors' code",
-        measure=exact(
-            lambda: matching(picked(divergences(PAPER_RATES), {"method": method})["kl"], TABLE_3[method])
-        ),
+        measure=exact(lambda: _matching(_our_table_3()[method], TABLE_3[method])),
         rule=at_least(15),
     )
 
 
+_our_table_3 = cache(kl)
 _divergence = partial(on_mnist, section="5.3", chapter="divergence")
 _exact = partial(_divergence, studies=(), basis="exact", evidence="Computed exactly, on the eight cells.")
 _disparities = partial(on_mnist, section="5.4", chapter="disparities")
 _jtt = partial(Claim, section="5.5 and Appendix C", chapter="jtt", studies=(evidence.JTT,))
 _ablations = partial(Claim, section="5.5 and Appendix G", chapter="ablations")
 
-CLAIMS = [
-    _table_3("resampling", "resampling"),
-    _table_3("gdro", "gDRO"),
-    _exact(
-        id="ay-distribution",
+_BY_ID = {
+    "table-3-resampling": _table_3("resampling", "resampling"),
+    "table-3-gdro": _table_3("gdro", "gDRO"),
+    "ay-distribution": _exact(
         section="Appendix E.3",
         claim="Equal weights on AY give the eight probabilities that the appendix prints.",
         paper=", ".join(f"{share:.3f}" for share in APPENDIX_E3),
         quantity="The number of the eight that ours round to",
-        measure=exact(lambda: matching(balanced_on_ay(), APPENDIX_E3)),
+        measure=exact(lambda: _matching(_balanced_on_ay(), APPENDIX_E3)),
         rule=at_least(8),
     ),
-    _exact(
-        id="ay-links-s-and-y",
+    "ay-links-s-and-y": _exact(
         claim="Reweighting AY makes S and Y dependent.",
         paper='"an unwanted correlation between S and Y"',
         quantity="1 if S and Y share any information after the reweighting, and otherwise 0",
-        measure=exact(lambda: information(CELLS.assign(p=balanced_on_ay()), ["S"], ["y"]) > ZERO),
+        measure=exact(lambda: information(CELLS.assign(p=_balanced_on_ay()), ["S"], ["y"]) > ZERO),
         rule=at_least(1),
     ),
-    *everywhere(
-        _divergence(
-            id="kl-predicts-auc",
-            claim="The lower a grouping's divergence, the higher its AUC.",
-            paper='a correlation "between 0.73 and 0.97"',
-            quantity="Pearson's r over the 15 groupings, with Fisher's interval, for each "
-            "of gDRO and resampling",
-            measure=kl_against_auc,
-            rule=below(-0.73),
-        )
-    ),
-    _divergence(
-        id="ysa-best",
+    "kl-predicts-auc": _divergence(
+        claim="The lower a grouping's divergence, the higher its AUC.",
+        paper='a correlation "between 0.73 and 0.97"',
+        quantity="Pearson's r over the 15 groupings, with Fisher's interval, for each of gDRO and resampling",
+        measure=kl_against_auc,
+        rule=below(-0.73),
+    ).also(*EVERYWHERE),
+    "ysa-best": _divergence(
         claim="YSA is the best grouping on MNIST.",
         paper="0.906 and 0.907 (authors' notebook)",
         quantity="Test AUC on each other grouping less that on YSA, averaged over gDRO and resampling",
         measure=contrast(on(*(name for name in REWEIGHTING if name != "YSA")), on("YSA"), each=["grouping"]),
         rule=negative(),
     ),
-    _divergence(
-        id="gdro-like-resampling",
+    "gdro-like-resampling": _divergence(
         claim="gDRO and resampling give much the same results.",
         paper='"the similarity between results"',
         quantity="gDRO's test AUC less resampling's, averaged over the 15 groupings",
         measure=contrast({"method": "gdro"}, {"method": "resampling"}),
         rule=equivalent(),
     ),
-    _divergence(
-        id="low-training-error",
+    "low-training-error": _divergence(
         claim="All the models reach about the same low training error.",
         paper='"a similarly low train error"',
         quantity="Training error less ERM's, for each method and grouping",
@@ -116,50 +105,42 @@ CLAIMS = [
         rule=equivalent(),
         studies=(evidence.FIRST_SEEDS,),
     ),
-    *_disparities(
-        id="ay-lifts-worst-s",
+    "ay-lifts-worst-s": _disparities(
         claim="The worse S group is better served by mitigating on AY than on S.",
         paper="0.779 against 0.694 to 0.700 (Table 4, over its data sets)",
         quantity="Worst test accuracy over S on each of S, SY and SY_8, less that on AY, for each method",
         measure=contrast(on(*WITH_S), on("AY"), metric="test_worst_S", each=["grouping"], matched=["method"]),
         rule=negative(),
     ).also(OTHERS),
-    _disparities(
-        id="ay-narrows-s-gap",
+    "ay-narrows-s-gap": _disparities(
         claim="The gap between the S groups is smaller after mitigating on AY than on S.",
         paper="0.032 against 0.072 to 0.074 (Table 4, over its data sets)",
         quantity="The test gap over S on each of S, SY and SY_8, less that on AY, for each method",
         measure=contrast(on(*WITH_S), on("AY"), metric="test_gap_S", each=["grouping"], matched=["method"]),
         rule=positive(),
     ),
-    _disparities(
-        id="large-fairness-gain",
+    "large-fairness-gain": _disparities(
         claim="That gain for the worse S group can be large.",
         paper='"up to 0.21 higher"',
         quantity="gDRO's worst test accuracy over S on AY less that on S, the paper's largest such gain",
-        measure=contrast(
-            {"method": "gdro", "grouping": "AY"}, {"method": "gdro", "grouping": "S"}, metric="test_worst_S"
-        ),
+        measure=contrast(on("AY", by="gdro"), on("S", by="gdro"), metric="test_worst_S"),
         rule=above(0.105),
     ),
-    _disparities(
-        id="s-lowers-fairness",
+    "s-lowers-fairness": _disparities(
         claim="Most groupings with S in them leave the worse S group worse off than ERM does.",
         paper="0.694 to 0.700 against 0.705 (Table 4, over its data sets)",
         quantity="Worst test accuracy over S less ERM's, averaged over gDRO and resampling on S, SY and SY_8",
         measure=contrast(on(*WITH_S), metric="test_worst_S"),
         rule=negative(),
     ),
-    _disparities(
-        id="fairness-follows-auc",
+    "fairness-follows-auc": _disparities(
         claim="Groupings that raise the AUC also lift the worse S group.",
         paper='"largely align"',
         quantity="Pearson's r between test AUC and worst accuracy over S, across the groupings, by method",
         measure=fairness_against_auc,
         rule=above(0),
     ),
-    _jtt(
-        id="jtt-selection",
+    "jtt-selection": _jtt(
         claim="JTT's result depends on the grouping that selects its model.",
         paper="0.919 to 0.936 against 0.890 (Table 8)",
         quantity="Mean test AUC when AY, AY_8, YSA or SC/no-SC selects, less that when "
@@ -167,34 +148,30 @@ CLAIMS = [
         measure=contrast({"grouping": WITH_AY}, {"grouping": ("A", "Y", *WITH_S)}),
         rule=positive(),
     ),
-    _jtt(
-        id="jtt-on-par",
+    "jtt-on-par": _jtt(
         claim="With a good grouping to select it, JTT keeps up with the other methods.",
         paper='"mostly on par"',
         quantity="JTT's test AUC when AY selects, less the mean of gDRO and resampling on AY",
-        measure=contrast({"method": "jtt", "grouping": "AY"}, on("AY")),
+        measure=contrast(on("AY", by="jtt"), on("AY")),
         rule=above(-0.01),
         studies=(evidence.JTT, evidence.MAIN),
     ),
-    _jtt(
-        id="jtt-without-groups",
+    "jtt-without-groups": _jtt(
         claim="On MNIST, JTT beats ERM with no group labels at all.",
         paper="0.925 against 0.792 (Table 8)",
         quantity="JTT's test AUC when overall validation accuracy selects, less ERM's",
-        measure=contrast({"method": "jtt", "grouping": "none"}),
+        measure=contrast(on("none", by="jtt")),
         rule=positive(),
     ),
-    _jtt(
-        id="jtt-needs-groups",
+    "jtt-needs-groups": _jtt(
         claim="On the other three data sets, JTT without group labels does not beat ERM.",
         paper='"does not improve over ERM"',
         quantity="JTT's test AUC when overall validation accuracy selects, less ERM's, on each data set",
-        measure=contrast({"method": "jtt", "grouping": "none"}),
+        measure=contrast(on("none", by="jtt")),
         rule=below(0.01),
         studies=(evidence.OTHERS_JTT,),
     ),
-    _ablations(
-        id="weaker-higher",
+    "weaker-higher": _ablations(
         claim="A weaker correlation raises the results.",
         paper='"all results are higher overall"',
         quantity="Test AUC under the weaker correlation less the stronger, by method, "
@@ -203,8 +180,7 @@ CLAIMS = [
         rule=positive(),
         studies=(evidence.WEAKER, evidence.MAIN),
     ),
-    _ablations(
-        id="weaker-kl",
+    "weaker-kl": _ablations(
         claim="The divergence still predicts AUC under the weaker correlation.",
         paper='"a significant correlation"',
         quantity="Pearson's r over the 15 groupings, with Fisher's interval, for each of gDRO and resampling",
@@ -212,16 +188,14 @@ CLAIMS = [
         rule=below(0),
         studies=(evidence.WEAKER,),
     ),
-    _ablations(
-        id="full-size",
+    "full-size": _ablations(
         claim="The trend holds on all of MNIST as on a small part of it.",
         paper='"largely similar trends"',
         quantity="Test AUC on each of AY and YSA less that on S, for each of gDRO and "
         "resampling, at full size",
-        measure=contrast(
-            on("AY", "YSA"), {"method": BOTH, "grouping": "S"}, each=["grouping"], matched=["method"]
-        ),
+        measure=contrast(on("AY", "YSA"), on("S"), each=["grouping"], matched=["method"]),
         rule=positive(),
         studies=(evidence.FULL_SIZE,),
     ),
-]
+}
+CLAIMS = listing(_BY_ID)
