@@ -20,8 +20,8 @@ from companion.training import hardware
 from companion.training.cohort import Cohort
 from companion.training.hardware import Hardware
 from companion.training.pretrained import inputs as backbone_inputs
-from companion.training.pretrained.accumulation import in_pieces, rows_that_fit
 from companion.training.pretrained.augmentation import augment
+from companion.training.pretrained.backbones import in_pieces, rows_that_fit
 from companion.training.pretrained.embedding import embed
 
 CPU = Hardware(torch.device("cpu"), torch.float32)

@@ -46,17 +46,9 @@ def colour(grey: np.ndarray, *, a: np.ndarray, s: np.ndarray, rng: np.random.Gen
     return images
 
 
-def tint_gap(separability: float) -> float:
-    """The δ at which tints ±δ + N(0, 1) can be told apart with this AUC, which is Φ(√2·δ).
-
-    >>> round(tint_gap(0.9), 3)
-    0.906
-    """
-    return NormalDist().inv_cdf(separability) / 2**0.5
-
-
 def tint(grey: np.ndarray, *, a: np.ndarray, separability: float, rng: np.random.Generator) -> np.ndarray:
     """Digits on black that lean to blue in Group 0 and to orange in Group 1, by a noisy amount."""
-    lean = tint_gap(separability) * (2.0 * a - 1) + rng.standard_normal(len(a))
+    gap = NormalDist().inv_cdf(separability) / 2**0.5  # tints ±δ + N(0, 1) have an AUC of Φ(√2·δ)
+    lean = gap * (2.0 * a - 1) + rng.standard_normal(len(a))
     shares = np.clip([0.5, 0.75, 0.5] + lean[:, None] * [0.1, 0, -0.1], 0, 1).astype(np.float32)
     return np.rint(grey[..., None] * shares[:, None, None, :]).astype(np.uint8)

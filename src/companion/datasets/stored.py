@@ -8,7 +8,7 @@ import struct
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -151,19 +151,15 @@ def measured(files: Sequence[Stored], measure: Callable[[Stored], Any], name: st
     folder, stamped = cache_folder() / name, lru_cache(maxsize=16)(stamp)
     parts = [files[start : start + FILES_A_NOTE] for start in range(0, len(files), FILES_A_NOTE)]
     notes = [folder / digest([(stamped(file.path), file.member) for file in part]) for part in parts]
-    values = list(map(_noted, notes))
-    if missing := [index for index, found in enumerate(values) if not found]:
+    values = {}
+    for note in notes:
+        with suppress(OSError, ValueError):  # absent or damaged, and so made again
+            values[note] = json.loads(note.read_bytes())
+    if missing := {note: part for note, part in zip(notes, parts, strict=True) if not values.get(note)}:
         with ThreadPoolExecutor(THREADS) as pool, progress("Checking images", len(missing)) as advance:
-            for index in missing:
-                values[index] = list(pool.map(measure, parts[index]))
-                with writing_to_cache(folder), atomic(notes[index]) as partial:
-                    partial.write_text(json.dumps(values[index]), encoding="ascii")
+            for note, part in missing.items():
+                values[note] = list(pool.map(measure, part))
+                with writing_to_cache(folder), atomic(note) as partial:
+                    partial.write_text(json.dumps(values[note]), encoding="ascii")
                 advance(1)
-    return [value for found in values for value in found]
-
-
-def _noted(note: Path) -> list[Any]:
-    try:
-        return json.loads(note.read_bytes())
-    except (OSError, ValueError):  # absent or damaged, and so made again
-        return []
+    return [value for note in notes for value in values[note]]

@@ -1,15 +1,13 @@
 """A method's code as a part of its runs' keys. The files are parsed and not run, so no torch is needed."""
 
 import ast
-import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
-from importlib.util import find_spec, resolve_name
+from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
-from companion import plugins
+from companion import methods, plugins
 from companion.errors import UserError
 from companion.methods import MethodInfo, inherited
 from companion.settings import digest
@@ -37,48 +35,32 @@ def edited(info: MethodInfo) -> str:
 
 
 def fingerprint(info: MethodInfo) -> str:
-    """A hash of the method's file, and of the other methods and the reader's modules that it imports."""
+    """A hash of the method's file, and of the files beside it that it imports."""
+    paths = {f"{methods.__name__}.{path.stem}": path for path in Path(methods.__path__[0]).glob("*.py")}
     files: dict[str, str] = {}
-    waiting = [f"companion.methods.{info.name}"]
+    waiting = [f"{methods.__name__}.{info.name}"]
     while waiting:
-        if (module := waiting.pop()) not in files and (path := _source(module)):
-            package = module if path.stem == "__init__" else module.rpartition(".")[0]
+        if (module := waiting.pop()) not in files and (path := paths.get(module)):
             try:
-                files[module], imported = _parsed(path.read_bytes(), package)
+                files[module], imported = _parsed(path.read_bytes())
             except SyntaxError as mistake:
                 raise UserError(f"{path}, line {mistake.lineno}: {mistake.msg}. Mend the method.") from None
             waiting += imported
     return digest([info.class_name, files])
 
 
-def _source(module: str) -> Path | None:
-    """A module's file, unless it belongs to Python, to an installed library or to the rest of ours."""
-    top, _, rest = module.partition(".")
-    if top in sys.stdlib_module_names or (top == "companion" and not rest.startswith("methods.")):
-        return None
-    parent = module.rpartition(".")[0]
-    # Finding a submodule runs its parent, so that must be a package of the methods' or the reader's.
-    if parent not in ("", "companion.methods") and (_source(parent) or Path()).stem != "__init__":
-        return None
-    with suppress(ImportError, ValueError):
-        if (spec := find_spec(module)) and (path := Path(spec.origin or "")).suffix == ".py":
-            installed = {"site-packages", "dist-packages"} & set(path.parts)
-            return None if installed and top != "companion" else path
-    return None
-
-
 @cache
-def _parsed(source: bytes, package: str) -> tuple[str, list[str]]:
+def _parsed(source: bytes) -> tuple[str, list[str]]:
     tree = ast.parse(source)
-    return digest(_meaning(tree)), list(_imports(tree, package))
+    return digest(_meaning(tree)), list(_imports(tree))
 
 
-def _imports(tree: ast.Module, package: str) -> Iterator[str]:
+def _imports(tree: ast.Module) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield (module := resolve_name("." * node.level + (node.module or ""), package))
+            yield (module := resolve_name("." * node.level + (node.module or ""), methods.__name__))
             yield from (f"{module}.{alias.name}" for alias in node.names)
 
 

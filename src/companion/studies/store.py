@@ -22,6 +22,7 @@ from companion.studies.spec import PROTOCOL, Run, RunSpec
 
 FORMAT = 1
 HEADER = b"companion"
+_PROVENANCE = ("hardware", "precision", "commit", "torch", "seconds")
 
 
 def _name(content: bytes) -> str:
@@ -41,13 +42,6 @@ def _intact(folder: Path) -> Iterator[tuple[Path, bytes]]:
                 path.replace(path.with_suffix(".damaged"))
 
 
-def _by_draw(items: Iterable[Any], spec: Any = lambda item: item) -> dict[str, list[Any]]:
-    grouped = defaultdict(list)
-    for item in items:
-        grouped[spec(item).data.key].append(item)
-    return grouped
-
-
 class Store:
     """Each draw has a folder. A file holds some of its runs, is named by its content, and never changes."""
 
@@ -56,20 +50,25 @@ class Store:
 
     def find(self, specs: Iterable[RunSpec]) -> dict[str, Run]:
         """The runs that are here, by key. Only the folders of their draws are read."""
-        found: dict[str, Run] = {}
-        for draw, wanted in _by_draw(specs).items():
-            by_key = {spec.key: spec for spec in wanted}
-            for _, file, header in self._files(draw):
-                found |= self._runs(
-                    file, header, {key: by_key[key] for key in header["runs"] if key in by_key}
-                )
+        wanted = {spec.key: spec for spec in specs}
+        found = {}
+        for draw in dict.fromkeys(spec.data.key for spec in wanted.values()):
+            for file, header in self._files(draw):
+                if not (keys := [key for key in header["runs"] if key in wanted]):
+                    continue
+                table = file.read([*header["columns"], *keys], use_threads=False)
+                rows = table.select(header["columns"]).to_pandas(use_threads=False)
+                for key in keys:
+                    run = header["runs"][key]
+                    details = header["shared"][run["shared"]]["details"] | run["details"]
+                    found[key] = Run(wanted[key], rows, table[key].to_numpy(), details, self.origin)
         return found
 
     def specs(self) -> list[RunSpec]:
         """The specification of every run here that today's protocol can answer."""
         found = {}
         for draw in sorted(path.name for path in self.folder.glob("runs/*/")):
-            for _, _, header in self._files(draw):
+            for _, header in self._files(draw):
                 if header["protocol"] == PROTOCOL:
                     for key, run in header["runs"].items():
                         found[key] = RunSpec(
@@ -79,7 +78,10 @@ class Store:
 
     def add(self, runs: Sequence[Run]) -> list[Path]:
         """Write finished runs, a file for each draw. A failed run is never stored."""
-        draws = _by_draw((run for run in runs if not run.error), lambda run: run.spec)
+        draws = defaultdict(list)
+        for run in runs:
+            if not run.error:
+                draws[run.spec.data.key].append(run)
         return [self._write(self.folder / "runs" / draw, _encoded(group)) for draw, group in draws.items()]
 
     def table(self, key: str) -> pd.DataFrame | None:
@@ -113,7 +115,7 @@ class Store:
                 "with --store, then give the same command again: stored runs are kept."
             ) from None
 
-    def _files(self, draw: str) -> Iterator[tuple[Path, pq.ParquetFile, dict[str, Any]]]:
+    def _files(self, draw: str) -> Iterator[tuple[pq.ParquetFile, dict[str, Any]]]:
         for path, content in _intact(self.folder / "runs" / draw):
             file = pq.ParquetFile(pa.BufferReader(content))
             header = json.loads(file.metadata.metadata[HEADER])
@@ -121,24 +123,7 @@ class Store:
                 raise UserError(
                     f"{path} is in format {header['format']}, newer than {FORMAT}. Upgrade companion."
                 )
-            yield path, file, header
-
-    def _runs(
-        self, file: pq.ParquetFile, header: dict[str, Any], specs: dict[str, RunSpec]
-    ) -> dict[str, Run]:
-        if not specs:
-            return {}
-        table = file.read([*header["columns"], *specs], use_threads=False)
-        rows = table.select(header["columns"]).to_pandas(use_threads=False)
-        runs = {}
-        for key, spec in specs.items():
-            run = header["runs"][key]
-            details = header["shared"][run["shared"]]["details"] | run["details"]
-            runs[key] = Run(spec, rows, table[key].to_numpy(), details, self.origin)
-        return runs
-
-
-_PROVENANCE = ("hardware", "precision", "commit", "torch", "seconds")
+            yield file, header
 
 
 def _encoded(runs: list[Run]) -> bytes:

@@ -1,14 +1,9 @@
 """CelebA: aligned photographs of celebrities, about twenty of each."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from companion.datasets.dataset import Dataset
 from companion.datasets.recipes import PHOTOS
-from companion.datasets.sources.checked import Checked, finish
-from companion.datasets.sources.layout import Layout
-from companion.datasets.stored import Stored
+from companion.datasets.sources.layout import Layout, Located
 
 LAYOUT = Layout(
     prefix="celeba",
@@ -26,13 +21,19 @@ LAYOUT = Layout(
 SIGNS = {"1": 1, "-1": 0}
 
 
-def load(folder: Path) -> pd.DataFrame:
-    found = LAYOUT.find(folder)
-    sheet = _attributes(found.tables["attributes"])
+def _rows(found: Located) -> pd.DataFrame:
+    # The official file starts with a count of its rows, and has no name for its first column.
+    sheet = found.read("attributes", ("image_id", "row_name"), "Blond_Hair", "Male", "Smiling")
+    with sheet.file.open() as stream:
+        count = stream.readline().decode("utf-8-sig").strip()
+        if count.isdigit() and int(count) != len(sheet.cells):
+            raise ValueError(f"it should hold {int(count):,} rows")
     ids = sheet.ids("image_id")
-    person = ids.map(_people(found.tables["people"]))
-    sheet.refuse("image_id", person.isna(), f"an image that {found.tables['people']} lists")
-    table = pd.DataFrame(
+    people = found.read("people", "image", "person", header=["image", "person"])
+    people.numbers("person", 0, 1_000_000)
+    person = ids.map(people.ids("person", unique=False).set_axis(people.ids("image")))
+    sheet.refuse("image_id", person.isna(), f"an image that {people.file} lists")
+    return pd.DataFrame(
         {
             "id": ids,
             "y": sheet.coded("Blond_Hair", SIGNS),
@@ -41,30 +42,13 @@ def load(folder: Path) -> pd.DataFrame:
             "smiling": sheet.coded("Smiling", SIGNS),
         }
     )
-    return finish(table, found.images, sheet.file)
-
-
-def _attributes(file: Stored) -> Checked:
-    """The official file starts with a count of its rows, and has no name for its first column."""
-    sheet = Checked.read(file, ("image_id", "row_name"), "Blond_Hair", "Male", "Smiling")
-    with file.open() as stream:
-        count = stream.readline().decode("utf-8-sig").strip()
-        if count.isdigit() and int(count) != len(sheet.cells):
-            raise ValueError(f"it should hold {int(count):,} rows")
-    return sheet
-
-
-def _people(file: Stored) -> pd.Series:
-    sheet = Checked.read(file, "image", "person", header=["image", "person"])
-    sheet.numbers("person", 0, 1_000_000)
-    return sheet.ids("person", unique=False).set_axis(sheet.ids("image"))
 
 
 DATASETS = (
-    Dataset(
+    LAYOUT.dataset(
+        _rows,
         name="celeba",
         title="CelebA",
-        modality="image",
         label="blond hair",
         attributes={"sex": ("labelled male", "not labelled male"), "smiling": ("not smiling", "smiling")},
         shortcut=("sex", "smiling"),
@@ -72,8 +56,6 @@ DATASETS = (
         published="CelebA",
         credit="Liu, Luo, Wang and Tang (2015)",
         licence="non-commercial research only",
-        load=load,
-        fingerprint=LAYOUT.fingerprint,
         backbone="resnet50.tv_in1k",
         finetuning={"shortcut": PHOTOS | {"epochs": 10, "patience": 5, "augmentation": "celeba"}},
     ),

@@ -1,21 +1,10 @@
 """CheXpert: the first paper's pool of pacemaker images, and the primer's pool with demographics."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from companion.datasets.dataset import Dataset
 from companion.datasets.recipes import PHOTOS
-from companion.datasets.sources.checked import (
-    OLDEST,
-    SEX_AGE,
-    SEX_AGE_RACE,
-    SEXES,
-    Checked,
-    finish,
-    race_group,
-)
-from companion.datasets.sources.layout import Layout
+from companion.datasets.sources.checked import SEX_AGE, SEX_AGE_RACE, Checked, race_group
+from companion.datasets.sources.layout import Layout, Located
 from companion.datasets.stored import Stored
 from companion.errors import UserError
 
@@ -41,39 +30,32 @@ DEMOGRAPHICS = Layout(
 )
 
 
-def load(folder: Path) -> pd.DataFrame:
-    found = PACEMAKERS.find(folder)
-    sheet, table = _train(found.tables["labels"], "Pleural Effusion")
+def _pacemaker_rows(found: Located) -> pd.DataFrame:
+    sheet, table = _train(found, "Pleural Effusion")
     paced, free = (_listed(found.tables[role], table["id"], sheet.file) for role in ("with", "without"))
-    table = table.assign(
-        y=sheet.positive("Pleural Effusion"), pacemaker=paced.astype("Int8").mask(paced & free)
-    )
-    return finish(table[paced | free], found.images, sheet.file)
+    table["y"] = sheet.positive("Pleural Effusion")
+    table["pacemaker"] = paced.astype("Int8").mask(paced & free)
+    return table[paced | free]
 
 
-def load_demographics(folder: Path) -> pd.DataFrame:
-    found = DEMOGRAPHICS.find(folder)
-    sheet, table = _train(found.tables["labels"], "No Finding", "Frontal/Lateral")
+def _demographic_rows(found: Located) -> pd.DataFrame:
+    sheet, table = _train(found, "No Finding", "Frontal/Lateral")
     table["y"] = ~sheet.positive("No Finding")
-    table["race"] = table["patient"].map(_races(found.tables["people"]))
+    table["race"] = table["patient"].map(_races(found))
     if "splits" in found.tables:
-        table["split"] = _published_splits(found.tables["splits"], len(table))
+        table["split"] = _published_splits(found, len(table))
     frontal = sheet.coded("Frontal/Lateral", {"frontal": 1, "lateral": 0}) == 1
-    return finish(table[frontal & table["race"].notna()], found.images, sheet.file)
+    return table[frontal & table["race"].notna()]
 
 
-def _train(file: Stored, *columns: str) -> tuple[Checked, pd.DataFrame]:
-    sheet = Checked.read(file, "Path", "Sex", "Age", *columns)
+def _train(found: Located, *columns: str) -> tuple[Checked, pd.DataFrame]:
+    sheet = found.read("labels", "Path", "Sex", "Age", *columns)
     ids = sheet.ids("Path").str.extract(f"{IMAGE}$", expand=False)
     sheet.refuse("Path", ids.isna(), "a path that ends like patient00001/study1/view1_frontal.jpg")
-    age = sheet.numbers("Age", 0, OLDEST, blank=True)
-    columns_of_both = {
-        "id": ids,
-        "patient": ids.str.extract(r"(patient\d+)", expand=False),
-        "sex": sheet.coded("Sex", SEXES),
-        "age": age.mask(age == 0) >= 60,  # the patients are adults, so an age of 0 is a gap
-    }
-    return sheet, pd.DataFrame(columns_of_both)
+    patient = ids.str.extract(r"(patient\d+)", expand=False)
+    age = sheet.ages("Age")
+    older = age.mask(age == 0) >= 60  # the patients are adults, so an age of 0 is a gap
+    return sheet, pd.DataFrame({"id": ids, "patient": patient, "sex": sheet.sexes("Sex"), "age": older})
 
 
 def _listed(file: Stored, known: pd.Series, labels: Stored) -> pd.Series:
@@ -91,17 +73,17 @@ def _listed(file: Stored, known: pd.Series, labels: Stored) -> pd.Series:
     return known.isin(ids)
 
 
-def _races(file: Stored) -> dict[str, int]:
+def _races(found: Located) -> dict[str, int]:
     """The race group of each non-Hispanic patient who is White, Black or Asian."""
-    sheet = Checked.read(file, "PATIENT", "PRIMARY_RACE", "ETHNICITY")
+    sheet = found.read("people", "PATIENT", "PRIMARY_RACE", "ETHNICITY")
     race = race_group(sheet.words("PRIMARY_RACE"))
     kept = race.notna() & sheet.words("ETHNICITY").isin(["non-hispanic/non-latino", "not hispanic"])
     return dict(zip(sheet.ids("PATIENT")[kept], race[kept], strict=True))
 
 
-def _published_splits(file: Stored, rows: int) -> pd.Series:
+def _published_splits(found: Located, rows: int) -> pd.Series:
     """The split file names each image by its position in train.csv."""
-    sheet = Checked.read(file, "index", "split")
+    sheet = found.read("splits", "index", "split")
     sheet.ids("index")
     names = sheet.words("split").replace("validate", "val")
     sheet.refuse("split", ~names.isin(["train", "val", "test", ""]), "train, validate or test")
@@ -109,10 +91,10 @@ def _published_splits(file: Stored, rows: int) -> pd.Series:
 
 
 DATASETS = (
-    Dataset(
+    PACEMAKERS.dataset(
+        _pacemaker_rows,
         name="chexpert",
         title="CheXpert, pacemakers",
-        modality="image",
         label="pleural effusion",
         attributes={"pacemaker": ("no support device", "pacemaker")} | SEX_AGE,
         shortcut=("pacemaker", "sex"),
@@ -121,25 +103,21 @@ DATASETS = (
         published="CXP",
         credit="Irvin et al. (2019); pacemaker lists by Anthony and Kamnitsas (2023)",
         licence="Stanford's research use agreement; the lists are MIT",
-        load=load,
-        fingerprint=PACEMAKERS.fingerprint,
         backbone="densenet121.tv_in1k",
         finetuning={
             "shortcut": PHOTOS
             | {"learning_rate": 5e-4, "epochs": 100, "patience": 10, "augmentation": "chexpert"}
         },
     ),
-    Dataset(
+    DEMOGRAPHICS.dataset(
+        _demographic_rows,
         name="chexpert_demographics",
         title="CheXpert",
-        modality="image",
         label="any finding",
         attributes=SEX_AGE_RACE,
         shares=(0.6, 0.1, 0.3),
         published="CheXpert",
         credit="Irvin et al. (2019)",
         licence="Stanford's research use agreement",
-        load=load_demographics,
-        fingerprint=DEMOGRAPHICS.fingerprint,
     ),
 )

@@ -1,14 +1,14 @@
 """Civil Comments in its WILDS and Kaggle forms, and a sample whose attributes are partly keyword proxies."""
 
+from functools import reduce
 from hashlib import blake2b
-from pathlib import Path
+from operator import or_
 from typing import Any
 
 import pandas as pd
 
-from companion.datasets.dataset import Dataset
-from companion.datasets.sources.checked import Checked, finish
-from companion.datasets.sources.layout import Layout
+from companion.datasets.sources.checked import Checked
+from companion.datasets.sources.layout import Layout, Located
 
 LAYOUT = Layout(
     prefix="civil",
@@ -36,20 +36,18 @@ SAMPLE_IDENTITIES = {
 }
 
 
-def load(folder: Path) -> pd.DataFrame:
-    file = LAYOUT.find(folder).tables["comments"]
+def _rows(found: Located) -> pd.DataFrame:
     columns = "id", "comment_text", ("toxicity", "target"), "identity_annotator_count"
-    sheet = Checked.read(file, *columns, *IDENTITIES["gender"], *IDENTITIES["religion"])
+    sheet = found.read("comments", *columns, *IDENTITIES["gender"], *IDENTITIES["religion"])
     raters = sheet.numbers("identity_annotator_count", 0, 1_000_000, blank=True).fillna(0)
     sheet = sheet.where(raters > 0)  # first, as it drops three quarters of Kaggle's rows
     sheet = sheet.where(sheet.words("comment_text") != "")
     return _table(sheet, sheet.ids("id"), "toxicity", IDENTITIES)
 
 
-def load_sample(folder: Path) -> pd.DataFrame:
-    file = SAMPLE.find(folder).tables["comments"]
+def _sample_rows(found: Located) -> pd.DataFrame:
     columns = "comment_text", "toxic", "in_common_frame"
-    sheet = Checked.read(file, *columns, *SAMPLE_IDENTITIES["gender"], *SAMPLE_IDENTITIES["religion"])
+    sheet = found.read("comments", *columns, *SAMPLE_IDENTITIES["gender"], *SAMPLE_IDENTITIES["religion"])
     # Comments outside the frame are all toxic, which would be a shortcut of its own.
     sheet = sheet.where(sheet.numbers("in_common_frame", 0, 1) == 1)
     text = sheet.cells["comment_text"]
@@ -64,12 +62,10 @@ def _table(sheet: Checked, ids: pd.Series, label: str, identities: dict[str, lis
     table = pd.DataFrame({"id": ids, "y": sheet.numbers(label, 0, 1) >= 0.5, "patient": same})
     for attribute, columns in identities.items():
         first, *others = (sheet.numbers(column, 0, 1, blank=True) >= 0.5 for column in columns)
-        mentioned = first
-        for other in others:
-            mentioned = mentioned | other  # unknown, unless some column is known to be a mention
+        mentioned = reduce(or_, others, first)  # unknown, unless some column is known to be a mention
         table[attribute] = mentioned
         table[f"{attribute}_granular"] = 2 * mentioned.astype("Int8") - first.astype("Int8")
-    return finish(table.assign(text=text), None, sheet.file)
+    return table.assign(text=text)
 
 
 def _digest(text: str) -> str:
@@ -77,7 +73,6 @@ def _digest(text: str) -> str:
 
 
 _SHARED: dict[str, Any] = {
-    "modality": "text",
     "granular": True,
     "label": "toxic",
     "attributes": {
@@ -90,23 +85,21 @@ _SHARED: dict[str, Any] = {
     "licence": "CC0",
 }
 DATASETS = (
-    Dataset(
+    LAYOUT.dataset(
+        _rows,
         name="civil_comments",
         title="Civil Comments",
         sizes=(6562, 938, 1400),
-        load=load,
-        fingerprint=LAYOUT.fingerprint,
         **_SHARED,
     ),
-    Dataset(
+    SAMPLE.dataset(
+        _sample_rows,
         name="civil_comments_sample",
         title="Civil Comments sample",
         sizes=(1600, 240, 800),
         stand_in="23,309 comments of the WILDS test split stand in for Civil Comments; "
         "mentions of gender and of Christianity come from model-written keyword rules.",
         recorded_identity="18f2f98a5270cb4f",
-        load=load_sample,
-        fingerprint=SAMPLE.fingerprint,
         **_SHARED,
     ),
 )

@@ -1,12 +1,8 @@
 """Fitzpatrick17k: clinical photographs of skin conditions, with skin types and no patient ids."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from companion.datasets.dataset import Dataset
-from companion.datasets.sources.checked import Checked, finish
-from companion.datasets.sources.layout import Layout
+from companion.datasets.sources.layout import Layout, Located
 
 LAYOUT = Layout(
     prefix="fitzpatrick17k",
@@ -20,33 +16,23 @@ DARKER = {"1": 0, "2": 0, "3": 0, "4": 1, "5": 1, "6": 1, "-1": None}
 MALIGNANT = {"malignant": 1, "benign": 0, "non-neoplastic": 0}
 
 
-def load(folder: Path) -> pd.DataFrame:
-    found = LAYOUT.find(folder)
+def _rows(found: Located) -> pd.DataFrame:
     skin = "fitzpatrick_scale", "fitzpatrick"
-    sheet = Checked.read(found.tables["metadata"], "md5hash", "three_partition_label", skin)
+    sheet = found.read("metadata", "md5hash", "three_partition_label", skin)
     ids = sheet.ids("md5hash")
-    table = pd.DataFrame(
-        {
-            "id": ids,
-            "y": sheet.coded("three_partition_label", MALIGNANT),
-            "patient": ids,
-            "skin": sheet.coded("fitzpatrick_scale", DARKER),
-        }
-    )
-    return finish(table, found.images, sheet.file)
+    malignant, darker = sheet.coded("three_partition_label", MALIGNANT), sheet.coded(skin[0], DARKER)
+    return pd.DataFrame({"id": ids, "y": malignant, "patient": ids, "skin": darker})
 
 
 DATASETS = (
-    Dataset(
+    LAYOUT.dataset(
+        _rows,
         name="fitzpatrick17k",
         title="Fitzpatrick17k",
-        modality="image",
         label="malignant",
         attributes={"skin": ("skin types I to III", "skin types IV to VI")},
         published="Fitzpatrick17k",
         credit="Groh et al. (2021)",
         licence="CC BY-NC-SA 3.0",
-        load=load,
-        fingerprint=LAYOUT.fingerprint,
     ),
 )

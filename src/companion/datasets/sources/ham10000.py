@@ -1,12 +1,9 @@
 """HAM10000: dermatoscopic images of skin lesions, several of some lesions."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from companion.datasets.dataset import Dataset
 from companion.datasets.sampling import SPLITS
-from companion.datasets.sources.checked import OLDEST, SEX, SEXES, Checked, finish
+from companion.datasets.sources.checked import SEX
 from companion.datasets.sources.layout import Layout, Located
 
 LAYOUT = Layout(
@@ -22,31 +19,29 @@ LAYOUT = Layout(
 MALIGNANT = {"mel": 1, "bcc": 1, "akiec": 1, "nv": 0, "bkl": 0, "vasc": 0, "df": 0}
 
 
-def load(folder: Path) -> pd.DataFrame:
-    found = LAYOUT.find(folder)
-    file = found.tables["metadata"]
-    sheet = Checked.read(file, "image_id", "lesion_id", "dx", "sex", "age")
+def _rows(found: Located) -> pd.DataFrame:
+    sheet = found.read("metadata", "image_id", "lesion_id", "dx", "sex", "age")
     table = pd.DataFrame(
         {
             "id": sheet.ids("image_id"),
             "y": sheet.coded("dx", MALIGNANT),
             "patient": sheet.ids("lesion_id", unique=False),
-            "sex": sheet.coded("sex", SEXES),
-            "age": sheet.numbers("age", 0, OLDEST, blank=True) > 60,
+            "sex": sheet.sexes("sex"),
+            "age": sheet.ages("age") > 60,
         }
     )
     if any(split in found.tables for split in SPLITS):
-        table["split"] = table["id"].map(_published_splits(found, folder))
-    return finish(table, found.images, file)
+        table["split"] = table["id"].map(_published_splits(found))
+    return table
 
 
-def _published_splits(found: Located, folder: Path) -> dict[str, str]:
+def _published_splits(found: Located) -> dict[str, str]:
     splits: dict[str, str] = {}
     for split in SPLITS:
         if split not in found.tables:
             problem = f"Beside the other split files there is no paper_splits/{split}.csv"
-            raise LAYOUT.absent(folder, problem, partly=True)
-        sheet = Checked.read(found.tables[split], "image_id")
+            raise LAYOUT.absent(found.folder, problem, partly=True)
+        sheet = found.read(split, "image_id")
         ids = sheet.ids("image_id")
         sheet.refuse("image_id", ids.isin(list(splits)), "an image that no other split has")
         splits |= dict.fromkeys(ids, split)
@@ -54,10 +49,10 @@ def _published_splits(found: Located, folder: Path) -> dict[str, str]:
 
 
 DATASETS = (
-    Dataset(
+    LAYOUT.dataset(
+        _rows,
         name="ham10000",
         title="HAM10000",
-        modality="image",
         label="malignant",
         attributes=SEX | {"age": ("60 or under", "over 60")},
         shortcut=("age", "sex"),
@@ -67,8 +62,6 @@ DATASETS = (
         licence="CC BY-NC 4.0",
         recorded_identity="45dbe49bdac5bb2a",
         recorded_copy="All 10,015 images, shrunk from 600×450 to 128×96 pixels.",
-        load=load,
-        fingerprint=LAYOUT.fingerprint,
         frozen_side=128,
     ),
 )

@@ -1,21 +1,9 @@
 """MIMIC-CXR-JPG, joined to MIMIC-IV for sex, age and race."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from companion.datasets.dataset import Dataset
-from companion.datasets.sources.checked import (
-    OLDEST,
-    RACES,
-    SEX_AGE_RACE,
-    SEXES,
-    Checked,
-    finish,
-    race_group,
-)
-from companion.datasets.sources.layout import Layout
-from companion.datasets.stored import Stored
+from companion.datasets.sources.checked import RACES, SEX_AGE_RACE, race_group
+from companion.datasets.sources.layout import Layout, Located
 
 LAYOUT = Layout(
     prefix="mimic",
@@ -33,16 +21,13 @@ LAYOUT = Layout(
 )
 
 
-def load(folder: Path) -> pd.DataFrame:
-    found = LAYOUT.find(folder)
-    images = Checked.read(
-        found.tables["images"], "dicom_id", "subject_id", "study_id", "ViewPosition", "StudyDate"
-    )
+def _rows(found: Located) -> pd.DataFrame:
+    images = found.read("images", "dicom_id", "subject_id", "study_id", "ViewPosition", "StudyDate")
     images = images.where(images.words("ViewPosition").isin(["ap", "pa"]))
-    labels = Checked.read(found.tables["labels"], "study_id", "No Finding")
+    labels = found.read("labels", "study_id", "No Finding")
     findings = (~labels.positive("No Finding")).set_axis(labels.ids("study_id"))
     patient = images.ids("subject_id", unique=False)
-    people = _people(found.tables["patients"]).reindex(patient).set_axis(patient.index)
+    people = _people(found).reindex(patient).set_axis(patient.index)
     year = images.numbers("StudyDate", 1900_01_01, 2999_12_31, blank=True) // 10_000
     table = pd.DataFrame(
         {
@@ -51,40 +36,38 @@ def load(folder: Path) -> pd.DataFrame:
             "patient": patient,
             "sex": people["sex"],
             "age": year - people["born"] >= 60,
-            "race": patient.map(_races(found.tables["admissions"])),
+            "race": patient.map(_races(found)),
         }
     )
-    return finish(table.dropna(subset=["y", "race"]), found.images, images.file)
+    return table.dropna(subset=["y", "race"])
 
 
-def _people(file: Stored) -> pd.DataFrame:
+def _people(found: Located) -> pd.DataFrame:
     """Dates are shifted for each patient, alike in both databases, so ages are differences of years."""
-    sheet = Checked.read(file, "subject_id", "gender", "anchor_age", "anchor_year")
-    year, age = sheet.numbers("anchor_year", 1900, 2999), sheet.numbers("anchor_age", 0, OLDEST, blank=True)
-    people = pd.DataFrame({"sex": sheet.coded("gender", SEXES), "born": year - age})
+    sheet = found.read("patients", "subject_id", "gender", "anchor_age", "anchor_year")
+    year, age = sheet.numbers("anchor_year", 1900, 2999), sheet.ages("anchor_age")
+    people = pd.DataFrame({"sex": sheet.sexes("gender"), "born": year - age})
     return people.set_axis(sheet.ids("subject_id"))
 
 
-def _races(file: Stored) -> pd.Series:
+def _races(found: Located) -> pd.Series:
     """The race group of each patient whose admissions all agree on White, Black or Asian."""
-    sheet = Checked.read(file, "subject_id", ("race", "ethnicity"))
+    sheet = found.read("admissions", "subject_id", ("race", "ethnicity"))
     broad = sheet.words("race").str.extract(RACES, expand=False).fillna("other")
     recorded = broad.groupby(sheet.ids("subject_id", unique=False))
     return race_group(recorded.first()[recorded.nunique() == 1])
 
 
 DATASETS = (
-    Dataset(
+    LAYOUT.dataset(
+        _rows,
         name="mimic_cxr",
         title="MIMIC-CXR",
-        modality="image",
         label="any finding",
         attributes=SEX_AGE_RACE,
         shares=(0.6, 0.1, 0.3),
         published="MIMIC",
         credit="Johnson et al. (2019), with demographics from MIMIC-IV",
         licence="PhysioNet's credentialed licence",
-        load=load,
-        fingerprint=LAYOUT.fingerprint,
     ),
 )

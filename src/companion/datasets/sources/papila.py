@@ -1,14 +1,10 @@
 """PAPILA: fundus photographs of both eyes of each patient."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from companion.datasets.dataset import Dataset
 from companion.datasets.recipes import MEDICAL_IMAGES
-from companion.datasets.sources.checked import OLDEST, SEX_AGE, Checked, finish
-from companion.datasets.sources.layout import Layout
-from companion.datasets.stored import Stored
+from companion.datasets.sources.checked import SEX_AGE
+from companion.datasets.sources.layout import Layout, Located
 
 LAYOUT = Layout(
     prefix="papila",
@@ -22,15 +18,13 @@ LAYOUT = Layout(
 DIAGNOSES = {"0": 0, "1": 1, "2": None}
 
 
-def load(folder: Path) -> pd.DataFrame:
-    found = LAYOUT.find(folder)
-    eyes = pd.concat([_eye(file, side) for side, file in found.tables.items()])
-    return finish(eyes.dropna(subset="y"), found.images, found.tables["OD"])
+def _rows(found: Located) -> pd.DataFrame:
+    return pd.concat([_eye(found, side) for side in found.tables]).dropna(subset="y")
 
 
-def _eye(file: Stored, side: str) -> pd.DataFrame:
+def _eye(found: Located, side: str) -> pd.DataFrame:
     # The header takes three rows. The first column is named only in the last of them.
-    sheet = Checked.read(file, ("ID", ""), "Age", "Gender", "Diagnosis")
+    sheet = found.read(side, ("ID", ""), "Age", "Gender", "Diagnosis")
     sheet = sheet.where(~sheet.words("ID").eq("id")[::-1].cummax()[::-1])
     patient = sheet.ids("ID").str.removeprefix("#")
     return pd.DataFrame(
@@ -39,24 +33,22 @@ def _eye(file: Stored, side: str) -> pd.DataFrame:
             "y": sheet.coded("Diagnosis", DIAGNOSES),
             "patient": patient,
             "sex": sheet.coded("Gender", {"0": 0, "1": 1, "": None}),
-            "age": sheet.numbers("Age", 0, OLDEST, blank=True) >= 60,
+            "age": sheet.ages("Age") >= 60,
         }
     )
 
 
 DATASETS = (
-    Dataset(
+    LAYOUT.dataset(
+        _rows,
         name="papila",
         title="PAPILA",
-        modality="image",
         label="glaucoma",
         attributes=SEX_AGE,
         shares=(0.7, 0.1, 0.2),
         published="PAPILA",
         credit="Kovalyk et al. (2022)",
         licence="see https://doi.org/10.6084/m9.figshare.14798004",
-        load=load,
-        fingerprint=LAYOUT.fingerprint,
         finetuning={"plain": MEDICAL_IMAGES | {"batch_size": 32}},
     ),
 )

@@ -1,23 +1,25 @@
-"""Pretrained networks from timm or transformers, by name or from a folder."""
+"""Pretrained networks from timm or transformers, by name or from a folder, within the device's memory."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from companion.console import notice
 from companion.errors import UserError
 from companion.training.hardware import Hardware
-from companion.training.pretrained.accumulation import in_pieces, rows_that_fit
-from companion.training.pretrained.identity import first_line, repository, unloadable
+from companion.training.pretrained.identity import first_line, loading, repository
 from companion.training.recipe import Recipe
 
 PADDING = -1  # marks the end of a text among token ids
 LONGEST_TEXT = 128  # tokens
+#: The share of a device's memory that one batch's activations may take.
+MEMORY_SHARE = 0.5
 
 
 class Backbone(nn.Module):
@@ -65,7 +67,7 @@ class ImageBackbone(Backbone):
 
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         super().__init__(recipe, hardware)
-        with _loading(recipe):
+        with loading(recipe.backbone_folder or recipe.backbone):
             self.network, mean, spread = _image_network(recipe)
         self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1))
         self.register_buffer("spread", torch.tensor(spread).view(3, 1, 1))
@@ -93,10 +95,9 @@ class TextBackbone(Backbone):
 
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         super().__init__(recipe, hardware)
-        library = _transformers()
-        with _loading(recipe):
-            self.tokenizer = _pretrained(library.AutoTokenizer, recipe)
-            self.network = _pretrained(library.AutoModel, recipe, dtype=torch.float32)
+        with loading(recipe.backbone_folder or recipe.backbone):
+            self.tokenizer = _pretrained("AutoTokenizer", recipe)
+            self.network = _pretrained("AutoModel", recipe, dtype=torch.float32)
         self.width = self.network.config.hidden_size
         tokens = min(LONGEST_TEXT, getattr(self.network.config, "max_position_embeddings", LONGEST_TEXT))
         self.largest_row = torch.zeros(tokens, dtype=torch.int64)
@@ -115,14 +116,6 @@ class TextBackbone(Backbone):
         return (output.last_hidden_state.float() * present[..., None]).sum(1) / present.sum(1, keepdim=True)
 
 
-def _transformers() -> Any:
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    return transformers
-
-
 def _image_network(recipe: Recipe) -> tuple[nn.Module, list[float], list[float]]:
     """The network, with the mean and spread of the pixels that it was trained on."""
     import timm
@@ -134,9 +127,8 @@ def _image_network(recipe: Recipe) -> tuple[nn.Module, list[float], list[float]]
     elif name.startswith("hf-hub:"):
         name += f"@{revision}"
     elif folder or "/" in name:
-        library = _transformers()
-        processor = _pretrained(library.AutoImageProcessor, recipe)
-        model = _pretrained(library.AutoModel, recipe, dtype=torch.float32)
+        processor = _pretrained("AutoImageProcessor", recipe)
+        model = _pretrained("AutoModel", recipe, dtype=torch.float32)
         return model, processor.image_mean, processor.image_std
     else:
         options["pretrained_cfg_overlay"] = {"hf_hub_id": f"{repository(name, for_images=True)}@{revision}"}
@@ -144,16 +136,52 @@ def _image_network(recipe: Recipe) -> tuple[nn.Module, list[float], list[float]]
     return network, network.pretrained_cfg["mean"], network.pretrained_cfg["std"]
 
 
-def _pretrained(kind: Any, recipe: Recipe, **options: Any) -> Any:
+def _pretrained(class_name: str, recipe: Recipe, **options: Any) -> Any:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    load = getattr(transformers, class_name).from_pretrained
     if recipe.backbone_folder:
-        return kind.from_pretrained(recipe.backbone_folder, **options)
-    name = recipe.backbone.removeprefix("hf-hub:")
-    return kind.from_pretrained(name, revision=recipe.backbone_identity, **options)
+        return load(recipe.backbone_folder, **options)
+    return load(recipe.backbone.removeprefix("hf-hub:"), revision=recipe.backbone_identity, **options)
+
+
+def rows_that_fit(encode: Callable[[Tensor], Tensor], row: Tensor, memory: int) -> int:
+    """How many inputs like `row` can be differentiated at once, from what autograd keeps for two and four."""
+
+    def kept(rows: int) -> int:
+        storages: dict[int, Tensor] = {}
+
+        def keep(tensor: Tensor) -> None:
+            storages[tensor.untyped_storage().data_ptr()] = tensor.detach()
+
+        with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(keep, lambda _: row):
+            encode(row.expand(rows, *row.shape))
+        return sum(tensor.untyped_storage().nbytes() for tensor in storages.values())
+
+    return max(2, int(MEMORY_SHARE * memory * 2 / max(1, kept(4) - kept(2))))
+
+
+def in_pieces(encode: Callable[[Tensor], Tensor], network: nn.Module, x: Tensor, most: int) -> Tensor:
+    """`encode(x)`, by at `most` so many rows at a time.
+
+    gDRO's and CFair's losses are not sums over rows. So each sees the whole batch's features, and the
+    pieces are computed again, one by one, as their gradients accumulate.
+    """
+    pieces = x.tensor_split(-(-len(x) // most))
+    if len(pieces) == 1 or not torch.is_grad_enabled():
+        return torch.cat([encode(piece) for piece in pieces])
+    options: dict[str, Any] = {"context_fn": lambda: (nullcontext(), _statistics_held(network))}
+    return torch.cat([checkpoint(encode, piece, use_reentrant=False, **options) for piece in pieces])
 
 
 @contextmanager
-def _loading(recipe: Recipe) -> Iterator[None]:
-    try:
+def _statistics_held(network: nn.Module) -> Iterator[None]:
+    """Batch normalisation must not count a piece a second time."""
+    with ExitStack() as afterwards:
+        for layer in network.modules():
+            if isinstance(layer, nn.modules.batchnorm._BatchNorm):
+                afterwards.callback(setattr, layer, "momentum", layer.momentum)
+                layer.momentum = 0.0
         yield
-    except (OSError, RuntimeError, ValueError) as failure:
-        raise unloadable(recipe.backbone_folder or recipe.backbone, failure) from None

@@ -1,5 +1,7 @@
 """Which weights a backbone's name stands for. The book's own backbones need no network and no torch."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from hashlib import file_digest
 from pathlib import Path
@@ -55,12 +57,9 @@ def _commit(name: str, revision: str, for_images: bool) -> str:
     """Offline, this is the commit that was last downloaded."""
     from huggingface_hub import hf_hub_download
 
-    try:
-        file = hf_hub_download(
-            repository(name, for_images=for_images), "config.json", revision=revision or None
-        )
-    except (OSError, RuntimeError, ValueError) as failure:
-        raise unloadable(name, failure) from None
+    with loading(name):
+        where = repository(name, for_images=for_images)
+        file = hf_hub_download(where, "config.json", revision=revision or None)
     return Path(file).parent.name
 
 
@@ -68,8 +67,13 @@ def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0][:200]
 
 
-def unloadable(name: str, failure: Exception) -> UserError:
-    return UserError(
-        f"Cannot load the backbone {name!r} ({first_line(failure)}). "
-        "Give a timm or Hugging Face name that this machine can download, or a folder that holds one."
-    )
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Turn a failure to find or read a backbone into a one-line error."""
+    try:
+        yield
+    except (OSError, RuntimeError, ValueError) as failure:
+        raise UserError(
+            f"Cannot load the backbone {name!r} ({first_line(failure)}). "
+            "Give a timm or Hugging Face name that this machine can download, or a folder that holds one."
+        ) from None
