@@ -166,8 +166,9 @@ def test_only_training_labels_choose_the_cuts():
     table = aged(lambda age: age > 85, size=10_000).assign(split=["train", "test"] * 5000)
     test = table["split"] == "test"
     table.loc[test, "ill"] = table["age"][test] < 30
-    age = prepare(table, label="ill", attributes="age", split="split").attributes["age"]
-    quarters = prepare(table, label="ill", attributes="age").attributes["age"]
+    coded = prepare(table, label="ill", attributes="age")
+    age = coded.searched(np.asarray(table["split"]) == "train").attributes["age"]
+    quarters = coded.attributes["age"]
     assert set(age.cuts) - set(quarters.cuts) == {86}
     assert ((age.codes == 4) == (table["age"] > 85)).all()
 

@@ -238,7 +238,7 @@ def test_a_coded_file_gives_the_levels_of_its_plain_text(tmp_path, options):
     frame = pd.DataFrame({name: rng.choice(some, 2000) for name, some in values.items()})
     frame.loc[frame["split"] == "test", "age"] = "withheld"
     frame.to_csv(tmp_path / "a.csv", index=False)
-    roles = {"label": "ill", "attributes": ["sex", "age"], "patient": "who", "carry": ["who"], "also": bool}
+    roles = {"label": "ill", "attributes": ["sex", "age"], "patient": "who", "carry": ["who"]}
     plain, coded = (
         prepare(source, **roles, **options, missing="drop", only="training")
         for source in (frame, tmp_path / "a.csv")

@@ -2,10 +2,7 @@
 
 from textwrap import fill
 
-import numpy as np
 import pandas as pd
-
-from companion.analysis.words import interval
 
 #: The attribute, and the group, of a result that covers all the rows.
 EVERYONE = "(all)"
@@ -20,15 +17,6 @@ METRIC_NAMES = {
     "prevalence": "Prevalence",
 }
 WIDTH = 110
-
-
-def with_interval(estimates: pd.Series, lows: pd.Series, highs: pd.Series, places: int = 0) -> list[str]:
-    """Each estimate with its interval: to so many decimal `places`, or else to as many as it needs."""
-    form = f"z.{places}f" if places else None
-    return [
-        "undefined" if np.isnan(estimate) else interval(estimate, low, high, form)
-        for estimate, low, high in zip(estimates, lows, highs, strict=True)
-    ]
 
 
 def whole_numbers(numbers: pd.Series) -> list[str]:

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from companion.advice.advise.ranking import Advice, advice_on
-from companion.advice.advise.removal import optimal_weights
-from companion.advice.advise.targets import keeping_classes, target_shares
+from companion.advice.advise.targets import independent, keeping_classes, optimal_weights
 from companion.advice.coding.columns import Bins
-from companion.advice.coding.counts import Candidate, Counter
+from companion.advice.coding.counts import Candidate
 from companion.advice.coding.table import Unknown
 from companion.errors import UserError
 from companion.tables.numbers import as_text
@@ -19,10 +18,9 @@ from companion.tables.reading import Table
 
 def group_weights(advice: Advice, candidate: Candidate) -> np.ndarray:
     """For each row that was ranked, the optimal weight of its group under one grouping."""
-    coded = advice.coded
-    table = Counter(coded)(candidate).table
-    wanted = keeping_classes(table, target_shares(advice.target, coded, candidate, table))
-    return optimal_weights(table, wanted).ravel()[candidate.groups(coded)]
+    coded, table = advice.coded, candidate.table(advice.coded)
+    wanted = advice.target.of(candidate, coded) if advice.target else independent(table)
+    return optimal_weights(table, keeping_classes(table, wanted)).ravel()[candidate.groups(coded)]
 
 
 def weights_of(advice: Advice, *, id: str) -> pd.DataFrame:
@@ -68,21 +66,5 @@ def row_weights(
     >>> row_weights(rows, label="ill", attributes=["drain"], id="image")["weight"].round(3).unique().tolist()
     [0.625, 2.5]
     """
-    advice = advice_on(
-        table,
-        label=label,
-        attributes=attributes,
-        carry=[id],
-        patient=patient,
-        positive=positive,
-        target=target,
-        bins=bins,
-        missing=missing,
-        max_order=max_order,
-        sheet=sheet,
-        split=split,
-        unknown=unknown,
-        blank_is_negative=blank_is_negative,
-        cut=cut,
-    )
-    return weights_of(advice, id=id)
+    options = dict(locals())
+    return weights_of(advice_on(carry=[options.pop("id")], **options), id=id)

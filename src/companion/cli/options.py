@@ -2,7 +2,7 @@
 
 import csv
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -82,6 +82,16 @@ def parse_split(split: str | None, all_rows: bool) -> str | Literal[False] | Non
     if split and all_rows:
         raise UserError("--split names a column of splits, and --all-rows ignores any. Give one of them.")
     return False if all_rows else split
+
+
+def keywords(given: dict[str, Any], *of_command: str) -> dict[str, Any]:
+    """The options of a command on a table, as its function takes them, less those `of_command` alone."""
+    lists = ("attributes", "positive", "balance_on")
+    parsed: dict[str, Any] = {name: listed(given[name]) for name in lists if given.get(name) is not None}
+    parsed["bins"], parsed["unknown"] = parse_bins(given["bins"]), parse_unknown(given["unknown"])
+    parsed["split"] = parse_split(given["split"], given["all_rows"])
+    left_out = ("file", "all_rows", "style", "report", *of_command)
+    return {name: value for name, value in given.items() if name not in left_out} | parsed
 
 
 def assigned(flag: str, assignments: list[str] | None) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from math import comb, prod
 from typing import Any, Literal
 
@@ -11,22 +11,17 @@ import pandas as pd
 from scipy.special import entr
 
 from companion.advice.advise import wording
-from companion.advice.advise.removal import measure
-from companion.advice.advise.targets import (
-    Target,
-    keeping_classes,
-    read_target,
-    target_shares,
-    whole_divergence,
-)
+from companion.advice.advise.targets import Target, independent, measure, read_target, whole_divergence
 from companion.advice.coding.columns import Bins
-from companion.advice.coding.counts import Candidate, Counter, Counts, earns_place, moulton_factor
+from companion.advice.coding.counts import Candidate, Counter, earns_place, moulton_factor
 from companion.advice.coding.table import CodedTable, Unknown, names, prepare
 from companion.errors import UserError
 from companion.tables.reading import Table
 
 #: The chance, over all candidates together, of taking noise for a gain.
 RISK = 0.01
+#: The simplest grouping with this share of the best gain is recommended.
+ENOUGH = 0.9
 MAX_CANDIDATES = 2000
 MAX_GROUPS = 2000
 MIN_MEAN_ROWS = 5
@@ -63,6 +58,16 @@ class Advice:
     def repairable(self) -> bool:
         """False if so much of the target lies in the chosen grouping's empty cells that weights mislead."""
         return self.chosen is None or bool(self.groupings["unreachable"].iloc[0] <= MAX_UNREACHABLE)
+
+    def cells(self) -> pd.DataFrame:
+        """Each `group` of the first grouping, its `rows`, and the `target_rows` that the target gives it."""
+        coded, candidate = self.coded, self.candidates[0]
+        table = candidate.table(coded)
+        wanted = self.target.of(candidate, coded) if self.target else independent(table)
+        levels = [[f"{c.name} = {level}" for level in c.levels] for c in candidate.parts(coded)]
+        groups = pd.DataFrame({"group": map(", ".join, product(*levels)), "rows": table.ravel()})
+        groups["target_rows"] = wanted.ravel() * len(coded)
+        return groups[(table + wanted).ravel() > 0].reset_index(drop=True)
 
     def result(self) -> pd.DataFrame:
         """What `advise` returns and its reports show: the ranking, with the `summary` as its `attrs`."""
@@ -136,35 +141,15 @@ def advise(
     >>> ranking.attrs["verdict"], ranking.attrs["recommended"], round(float(ranking["removed"][0]), 3)
     ('mitigate', ['drain'], 0.413)
     """
-    return advice_on(
-        table,
-        label=label,
-        attributes=attributes,
-        patient=patient,
-        positive=positive,
-        bins=bins,
-        missing=missing,
-        sheet=sheet,
-        target=target,
-        max_order=max_order,
-        split=split,
-        unknown=unknown,
-        blank_is_negative=blank_is_negative,
-        cut=cut,
-    ).result()
+    return advice_on(**locals()).result()
 
 
 def advice_on(
-    table: Table,
-    *,
-    attributes: str | Sequence[str],
-    target: Table | None = None,
-    max_order: int | None = None,
-    **options: Any,
+    table: Table, *, target: Table | None = None, max_order: int | None = None, **options: Any
 ) -> Advice:
     """Read a table's training rows, settle their levels and rank them. Other options go to `prepare`."""
-    _check_order(len(names(attributes)), max_order)
-    coded = prepare(table, attributes=attributes, only="training", **options)
+    _check_order(len(names(options["attributes"])), max_order)
+    coded = prepare(table, only="training", **options)
     if target is None:
         coded = coded.searched(np.ones(len(coded), dtype=bool))
     return rank(coded, target=target, max_order=max_order)
@@ -184,17 +169,9 @@ def _check_order(attributes: int, max_order: int | None) -> int:
 
 
 def rank(
-    coded: CodedTable,
-    *,
-    target: Table | None = None,
-    max_order: int | None = None,
-    enough: float = 0.9,
-    negligible: float = 0.01,
+    coded: CodedTable, *, target: Table | None = None, max_order: int | None = None, negligible: float = 0.01
 ) -> Advice:
-    """Choose the simplest grouping with the share `enough` of the best gain.
-
-    A gain under the share `negligible` of the label's entropy is not worth weights, however certain.
-    """
+    """Rank every grouping. A gain under `negligible` times the label's entropy is not worth weights."""
     goal = read_target(target, coded)
     order = _check_order(len(coded.attributes), max_order)
     subsets = [chosen for size in range(order + 1) for chosen in combinations(coded.attributes, size)]
@@ -205,7 +182,7 @@ def rank(
 
     table = _measure_all(coded, goal, candidates)
     entropy = entr(np.bincount(coded.label.codes) / len(coded)).sum()
-    table["status"] = _statuses(table, coded, candidates, enough, negligible * entropy)
+    table["status"] = _statuses(table, coded, candidates, negligible * entropy)
     table["place"] = table["status"].map(STATUSES.index)
     table = table.sort_values(["place", "net"], ascending=[True, False], kind="stable")
     divergence = whole_divergence(goal, coded)
@@ -213,16 +190,13 @@ def rank(
         remaining = (divergence - table[f"{kind}removed"]).round(12).clip(lower=0) + 0.0
         table.insert(table.columns.get_loc(f"{kind}high") + 1, f"{kind}remaining", remaining)
     table.insert(3, "status", table.pop("status"))
-    shown = table.drop(columns=["place", "net", "clear", "earned", "bias", "beyond_reach"]).reset_index(
-        drop=True
-    )
-    return Advice(coded, goal, shown, [candidates[at] for at in table.index], divergence, skipped)
+    shown = table.drop(columns=["place", "net", "clear", "earned", "bias", "beyond_reach"])
+    ranked = [candidates[at] for at in table.index]
+    return Advice(coded, goal, shown.reset_index(drop=True), ranked, divergence, skipped)
 
 
-def _statuses(
-    table: pd.DataFrame, coded: CodedTable, candidates: list[Candidate], enough: float, least: float
-) -> pd.Series:
-    """Recommend the fewest columns with the share `enough` of the best net gain, if that exceeds `least`."""
+def _statuses(table: pd.DataFrame, coded: CodedTable, candidates: list[Candidate], least: float) -> pd.Series:
+    """Recommend the fewest columns with `ENOUGH` of the best net gain, if that exceeds `least`."""
     gain, clear = table["removed"] + table["beyond_reach"], table["clear"]
     useful = clear & table["earned"] & (table["net"] > least)
     columns = pd.Series([set(candidate.columns(coded)) for candidate in candidates])
@@ -235,7 +209,7 @@ def _statuses(
     status = pd.Series(np.select(reasons, words, "gains nothing"))
     if running.any():
         net = table["net"][running]
-        finalists = net.index[net >= enough * net.max()]
+        finalists = net.index[net >= ENOUGH * net.max()]
         status[min(finalists, key=lambda at: (len(columns[at]), -net[at]))] = "recommended"
     return status
 
@@ -243,38 +217,32 @@ def _statuses(
 def _measure_all(coded: CodedTable, target: Target | None, candidates: list[Candidate]) -> pd.DataFrame:
     count = Counter(coded)
     inflation = {name: count.design_effect(name) for name in coded.attributes}
-    inflation[label := coded.label.name] = count.design_effect()
+    inflation[label := coded.label.name] = of_label = count.design_effect()
     if target is None:
-        inflation = {
-            n: moulton_factor(inflation[label], own, count.patient_size) for n, own in inflation.items()
-        }
+        inflation = {n: moulton_factor(of_label, own, count.patient_size) for n, own in inflation.items()}
     risk = RISK / len(candidates)
-
-    def measured_on(counts: Counts, candidate: Candidate, inflation: float) -> dict[str, float]:
-        wanted = keeping_classes(counts.table, target_shares(target, coded, candidate, counts.table))
-        return measure(counts, wanted, fixed_target=target is not None, inflation=inflation, risk=risk)
 
     rows = []
     for candidate in candidates:
-        counts, evidence = count.with_evidence(candidate)
-        wanted = target_shares(target, coded, candidate, counts.table) if target else None
-        tested = list(enumerate((label, *candidate.attributes)))[
-            0 if target and candidate.with_label else 1 :
-        ]
+        counts, evidence = count(candidate)
+        wanted = target.of(candidate, coded) if target else None
+        axes = list(enumerate((label, *candidate.attributes)))
+        tested = axes if target and candidate.with_label else axes[1:]
         earned = all(
             earns_place(evidence, axis, wanted, inflation=inflation[name], risk=risk) for axis, name in tested
         )
         least = min((inflation[name] for _, name in tested), default=1.0)
-        measured = measured_on(counts, candidate, least)
-        tested_gain = measured if evidence is counts else measured_on(evidence, candidate, least)
+        measured = gain = measure(counts, wanted, inflation=least, risk=risk)
+        if evidence is not counts:
+            gain = measure(evidence, wanted, inflation=least, risk=risk)
         rows.append(
             {
                 "grouping": candidate.name(coded),
                 "attributes": list(candidate.attributes),
                 "with_label": candidate.with_label,
                 **measured,
-                **{name: tested_gain[name] for name in ("noise_floor", "bias")},
-                "clear": tested_gain["removed"] + tested_gain["beyond_reach"] > tested_gain["noise_floor"],
+                **{name: gain[name] for name in ("noise_floor", "bias")},
+                "clear": gain["removed"] + gain["beyond_reach"] > gain["noise_floor"],
                 "earned": earned,
             }
         )

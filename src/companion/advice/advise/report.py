@@ -6,8 +6,8 @@ from textwrap import fill
 import numpy as np
 import pandas as pd
 
-from companion.advice.text import WIDTH, as_list, as_table, whole_numbers, with_interval
-from companion.analysis.words import decimals
+from companion.advice.text import WIDTH, as_list, as_table, whole_numbers
+from companion.analysis.words import decimals, interval
 
 SHOWN = 15
 CHARTED_GROUPINGS = 12
@@ -18,14 +18,16 @@ def ranking_view(rows: pd.DataFrame) -> pd.DataFrame:
     """Rows of the result of `advise` as text, all to the decimals that the first needs."""
     places = decimals(*rows[["low", "high"]].iloc[0]) if len(rows) else 3
     number = f"{{:.{places}f}}".format
+    optimal, equal = (
+        [interval(gain, low, high, f"z.{places}f") for gain, low, high in rows[columns].to_numpy()]
+        for columns in (["removed", "low", "high"], ["equal_removed", "equal_low", "equal_high"])
+    )
     view = pd.DataFrame(
         {
             "Grouping": rows["grouping"],
             "Status": rows["status"],
-            "Removed by optimal weights": with_interval(rows["removed"], rows["low"], rows["high"], places),
-            "By equal weights": with_interval(
-                rows["equal_removed"], rows["equal_low"], rows["equal_high"], places
-            ),
+            "Removed by optimal weights": optimal,
+            "By equal weights": equal,
             "Noise floor": rows["noise_floor"].map(number),
             "Left": rows["remaining"].map(number),
             "Effective rows": whole_numbers(rows["effective_rows"]),

@@ -3,10 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
-from companion.advice.advise.targets import target_shares
-from companion.advice.coding.counts import FEW_ROWS, Counter
+from companion.advice.coding.counts import FEW_ROWS
 from companion.advice.coding.spellings import MISSING_LEVEL
 from companion.advice.coding.table import CodedTable
 from companion.analysis.words import decimals
@@ -17,19 +15,6 @@ if TYPE_CHECKING:
 NAMED_GROUPS = 3
 #: A level is small if it has under this share of the rows that the average level has.
 SMALL = 0.25
-
-
-def cells(advice: "Advice") -> pd.DataFrame:
-    """Each `group` of the first grouping, its `rows`, and the `target_rows` that the target would give it."""
-    coded, candidate = advice.coded, advice.candidates[0]
-    table = Counter(coded)(candidate).table
-    wanted = target_shares(advice.target, coded, candidate, table)
-    columns = [coded.attributes.get(name, coded.label) for name in candidate.columns(coded)]
-    levels = pd.MultiIndex.from_product([[f"{c.name} = {level}" for level in c.levels] for c in columns])
-    groups = pd.DataFrame(
-        {"group": levels.map(", ".join), "rows": table.ravel(), "target_rows": wanted.ravel() * len(coded)}
-    )
-    return groups[(table + wanted).ravel() > 0].reset_index(drop=True)
 
 
 def assumption(advice: "Advice") -> str:
@@ -94,7 +79,7 @@ def caveats(advice: "Advice") -> list[str]:
     best, notes = advice.groupings.iloc[0], []
     digits = f".{decimals(best['low'], best['high'])}f"
     if advice.chosen and best["smallest_cell"] < FEW_ROWS:
-        groups = cells(advice).query("rows < @FEW_ROWS and target_rows > 0")
+        groups = advice.cells().query("rows < @FEW_ROWS and target_rows > 0")
         worst = groups.loc[(groups["target_rows"] / (groups["rows"] + 0.5)).idxmax()]
         empty = (
             f", and {best['empty_cells']} have none, which no weights repair" if best["empty_cells"] else ""

@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from companion.advice.audit.bootstrap import Bootstrap
 from companion.advice.audit.gaps import attribute_rows, group_rows
-from companion.advice.audit.proportions import read_proportions
+from companion.advice.audit.proportions import read_training, training_cells
+from companion.advice.audit.report import ACCURACY_NAMES
 from companion.advice.coding.columns import Bins, joined
 from companion.advice.coding.counts import Candidate
 from companion.advice.coding.spellings import level_keys
@@ -24,7 +25,8 @@ RESAMPLES = range(100, 10_001)
 MAX_COMPARISONS = 3000
 #: Pairs of classes that need no `positive`. Words for no and yes count as 0 and 1.
 OBVIOUS_CLASSES = [["0", "1"], ["-1", "1"]]
-BY_CELL = ("worst_cell_accuracy", "cell_balanced_accuracy", "train_weighted_accuracy")
+#: The options that `audit` reads a table with, just as `advise` does.
+SHARED = ("patient", "positive", "bins", "missing", "sheet", "split", "unknown", "blank_is_negative", "cut")
 COLUMNS = ["attribute", "group", "metric", "estimate", "low", "high", "n"]
 DETAILS = ["reference", "balanced_on", "resamples", "note"]
 GROUPINGS = ["training_grouping", "selection_grouping", "reporting_grouping"]
@@ -56,9 +58,9 @@ def audit(
 ) -> pd.DataFrame:
     """Each group's metrics and gaps with 95% intervals, and whether a gap survives balancing.
 
+    `table`, `label`, `bins`, `missing`, `sheet`, `unknown`, `blank_is_negative` and `cut` are as in `advise`.
+
     Args:
-        table: A DataFrame, or the path of a CSV, TSV, Excel or Parquet file, with a row for each example.
-        label: The column that the model predicts.
         score: The column of held-out scores, higher for the positive class.
         attributes: The columns whose groups are measured.
         patient: The column whose rows are not independent. Patients are then resampled, and not rows.
@@ -69,16 +71,10 @@ def audit(
         training: The training metadata, for accuracy weighted by its proportions.
         trained_on: The grouping that the model was trained with, to be named in the result.
         selected_on: The grouping that the model was selected with, likewise.
-        bins: For a numeric attribute, a number of bins, the cut points, or 0 to keep its values.
-        missing: Whether a missing value is an `"error"`, a row to `"drop"` or a level to `"keep"`.
         resamples: The number of bootstrap resamples of patients, or of rows.
         seed: Fixes the resamples.
-        sheet: The sheet of a workbook, if several have these columns.
         split: The column that says train, val or test. Only the test rows are used, or without any, the
             validation rows. By default, any column that plainly does so; `False` pools all the rows.
-        unknown: Codes that mean "no value": a list for the label and every attribute, or a list by column.
-        blank_is_negative: Whether an empty label means no, and not a missing value.
-        cut: The value from which a numeric label, such as a share of raters, is positive.
 
     Returns:
         One row an estimate: `attribute`, `group`, `metric`, `estimate`, `low`, `high`, `n` and details.
@@ -88,27 +84,15 @@ def audit(
     >>> audit(rows, label="ill", score="risk", attributes="sex").query("metric == 'auc'")["estimate"].tolist()
     [0.75, 1.0, 0.0]
     """
+    shared = {name: value for name, value in locals().items() if name in SHARED}
     if resamples not in RESAMPLES or seed < 0:
         raise UserError(
             f"Give --resamples from {RESAMPLES[0]} to {RESAMPLES[-1]:,}, and a --seed of 0 or more."
         )
     label, score = one_name(label, "label"), one_name(score, "score")
-    coded = prepare(
-        table,
-        only="held out",
-        split=split,
-        label=label,
-        attributes=[*names(attributes), *names(balance_on)],
-        patient=patient,
-        score=score,
-        positive=positive,
-        bins=bins,
-        missing=missing,
-        sheet=sheet,
-        unknown=unknown,
-        blank_is_negative=blank_is_negative,
-        cut=cut,
-    )
+    attributes = names(attributes)
+    read = attributes + names(balance_on)
+    coded = prepare(table, only="held out", label=label, attributes=read, score=score, **shared)
     if positive is None and level_keys(coded.label.levels, is_label=True) not in OBVIOUS_CLASSES:
         raise UserError(
             f"The label {label!r} has the classes {', '.join(coded.label.levels)}. "
@@ -118,10 +102,10 @@ def audit(
     pa.default_memory_pool().release_unused()
     threshold = _checked_threshold(coded, score, threshold)
     controls = list(coded.attributes) if balance_on is None else names(balance_on)
-    audited: list[tuple[str, ...]] = [(name,) for name in names(attributes)]
-    audited += list(combinations(names(attributes), 2)) if intersections else []
+    audited: list[tuple[str, ...]] = [(name,) for name in attributes]
+    audited += list(combinations(attributes, 2)) if intersections else []
     _refuse_too_many(coded, audited, controls)
-    trained = None if training is None else read_proportions(training, coded, names(attributes))
+    trained, training_notes = (None, []) if training is None else read_training(training, coded, attributes)
 
     bootstrap = Bootstrap(coded, threshold=threshold, resamples=resamples, seed=seed)
     codes, coded = bootstrap.codes, replace(coded, scores=None)  # Their ranks now stand for the scores.
@@ -134,16 +118,16 @@ def audit(
         groups = codes[parts[0]] if single else Candidate(parts, with_label=False).groups(coded, codes)
         others = {name: codes[name] for name in controls if single and name not in parts}
         titles = levels[0] if single else [joined(level) for level in product(*levels)]
-        for row in attribute_rows(bootstrap, groups, titles, others, trained.of(parts) if trained else None):
-            reporting = joined((label,) * (row["metric"] in BY_CELL) + parts)
-            rows.append(
-                row | {"attribute": parts[0] if single else joined(parts), "reporting_grouping": reporting}
-            )
+        cells = training_cells(trained, coded, parts) if trained else None
+        attribute = parts[0] if single else joined(parts)
+        for row in attribute_rows(bootstrap, groups, titles, others, cells):
+            reporting = joined((label,) * (row["metric"] in ACCURACY_NAMES) + parts)
+            rows.append(row | {"attribute": attribute, "reporting_grouping": reporting})
 
     result = pd.DataFrame(rows, columns=COLUMNS + DETAILS + GROUPINGS)
     result = result.assign(training_grouping=trained_on, selection_grouping=selected_on)
     notes = _notes(coded, bootstrap.flagged, overall["auc"][0], threshold, resamples)
-    notes += trained.notes if trained else []
+    notes += training_notes
     notes.append(f"The model's training grouping: {trained_on}. Its selection grouping: {selected_on}.")
     result.attrs = {"missing": coded.missing, "notes": notes}
     return result
@@ -152,9 +136,8 @@ def audit(
 def _checked_threshold(coded: CodedTable, score: str, threshold: float | None) -> float:
     assert coded.scores is not None
     least, most = coded.scores.min(), coded.scores.max()
-    if (threshold is None and (least < 0 or most > 1)) or (
-        threshold is not None and not np.isfinite(threshold)
-    ):
+    usable = 0 <= least <= most <= 1 if threshold is None else np.isfinite(threshold)
+    if not usable:
         raise UserError(
             f"Column {score!r} runs from {least:g} to {most:g}. Give the score from which a row is flagged "
             "with --threshold, such as 0 for logits."
@@ -173,11 +156,9 @@ def _refuse_too_many(coded: CodedTable, audited: list[tuple[str, ...]], controls
 
 
 def _notes(coded: CodedTable, flagged: np.ndarray, auc: float, threshold: float, resamples: int) -> list[str]:
-    units = (
-        "rows, taken to be independent"
-        if coded.patients is None
-        else f"{coded.patients.max() + 1:,} patients"
-    )
+    units = "rows, taken to be independent"
+    if coded.patients is not None:
+        units = f"{coded.patients.max() + 1:,} patients"
     notes = [
         *coded.notes,
         f"Positive means {coded.label.name} = {coded.label.levels[1]}. "

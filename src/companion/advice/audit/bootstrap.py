@@ -27,9 +27,7 @@ class Bootstrap:
     def __init__(self, coded: CodedTable, *, threshold: float, resamples: int, seed: int) -> None:
         assert coded.scores is not None
         order = np.argsort(coded.scores, kind="stable").astype(np.int32)
-        self.codes = {
-            column.name: column.codes[order] for column in (coded.label, *coded.attributes.values())
-        }
+        self.codes = {column.name: column.codes[order] for column in coded.columns}
         self.labels = self.codes[coded.label.name]
         self.ranks = _ranks(coded.scores[order])
         self.flagged = (coded.scores >= threshold)[order]

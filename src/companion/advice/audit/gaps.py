@@ -1,37 +1,32 @@
-"""The rows of an audit: each group's metrics, the gaps between groups, and what balancing leaves of them."""
+"""The rows of an audit, with 95% intervals: metrics, gaps, and what balancing leaves of the gaps.
+
+Draws are a value on the data, then in each resample. Percentiles serve one metric. They fail for the least,
+the range and the mean of several shares, such as the cells' accuracies: the least of noisy estimates is too
+low, their range is never 0, and the smallest cells, whose resamples say least, decide the answer. For those
+three, each row of `draws` is one share.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from scipy.special import betaincinv
 
 from companion.advice.audit.bootstrap import Bootstrap, Metrics
-from companion.advice.audit.intervals import (
-    averaged,
-    least_interval,
-    mean_interval,
-    percentile_interval,
-    range_interval,
-)
 from companion.advice.audit.proportions import Training
-from companion.advice.coding.counts import FEW_ROWS
+from companion.advice.coding.counts import FEW_ROWS, ratio
 from companion.advice.text import EVERYONE
 
 #: The metrics that do not depend on prevalence, and so can be compared after balancing within each class.
 BALANCED = ("auc", "balanced_accuracy", "true_positive_rate", "false_positive_rate")
+#: The risk at each end of an interval.
+TAIL = 0.025
 
 ResultRow = dict[str, object]
 
 
-def _row(
-    group: str,
-    metric: str,
-    draws: np.ndarray,
-    n: int,
-    limits: tuple[float, float] | None = None,
-    /,
-    **more: object,
-) -> ResultRow:
-    low, high = limits or percentile_interval(draws)
+def _row(group: str, metric: str, draws: np.ndarray, n: int, /, **more: object) -> ResultRow:
+    """With the percentile interval, unless `more` gives another `low` and `high`."""
+    low, high = _percentile_interval(draws)
     valid = 0 if np.isnan(draws[0]) else int((~np.isnan(draws[1:])).sum())
     row = {"group": group, "metric": metric, "estimate": draws[0], "low": low, "high": high}
     return row | {"n": n, "resamples": valid} | more
@@ -81,7 +76,7 @@ def attribute_rows(
 
 
 def _side(draws: np.ndarray) -> int:
-    low, high = percentile_interval(draws)
+    low, high = _percentile_interval(draws)
     return 1 if low > 0 else -1 if high < 0 else 0
 
 
@@ -101,20 +96,20 @@ def _fate(gap: np.ndarray, left: np.ndarray) -> str:
 def summary_rows(measured: list[Metrics], n: int, training: Training | None) -> Iterator[ResultRow]:
     """The rows that sum up the groups of one attribute: their ranges, and the worst and average cell."""
     # "Average" and "worst" accuracy mean nothing until the groups and their weights are named.
-    cells = np.array(
-        [[1 - metrics["false_positive_rate"], metrics["true_positive_rate"]] for metrics in measured]
-    )
+    cells = np.array([[1 - group["false_positive_rate"], group["true_positive_rate"]] for group in measured])
     present = ~np.isnan(cells[..., 0])
     for metric in measured[0]:
         draws = np.array([metrics[metric] for metrics in measured if not np.isnan(metrics[metric][0])])
         if len(draws) > 1:
             spread = np.fmax.reduce(draws) - np.fmin.reduce(draws)
             if metric == "balanced_accuracy":
-                draws = np.array([averaged(both) for both in cells[present.all(axis=1)]])
-            yield _row(EVERYONE, f"{metric}_range", spread, n, range_interval(draws))
+                draws = np.array([_averaged(both) for both in cells[present.all(axis=1)]])
+            low, high = _range_interval(draws)
+            yield _row(EVERYONE, f"{metric}_range", spread, n, low=low, high=high)
 
     cells = cells[present]
-    yield _row(EVERYONE, "worst_cell_accuracy", np.fmin.reduce(cells), n, least_interval(cells))
+    low, high = _least_interval(cells)
+    yield _row(EVERYONE, "worst_cell_accuracy", np.fmin.reduce(cells), n, low=low, high=high)
     yield _mean_row("cell_balanced_accuracy", cells, np.ones(len(cells)), len(cells), n)
     if training is not None:
         yield _mean_row("train_weighted_accuracy", cells, training.cells[present], training.rows, n)
@@ -127,6 +122,60 @@ def _mean_row(metric: str, cells: np.ndarray, weights: np.ndarray, total: int, n
         note = f"{total - weights.sum():,} of {total:,} training rows are in cells with no rows here"
     if not measured:
         return _row(EVERYONE, metric, np.full(2, np.nan), n, note=note)
-    low, high = mean_interval(cells, weights)
-    limits = low * measured, 1 - (1 - high) * measured
-    return _row(EVERYONE, metric, averaged(cells, weights), n, limits, note=note)
+    mean = _averaged(cells, weights)
+    (low,), (high,) = _limits(mean[None], TAIL)
+    return _row(EVERYONE, metric, mean, n, low=low * measured, high=1 - (1 - high) * measured, note=note)
+
+
+def _percentile_interval(draws: np.ndarray) -> tuple[float, float]:
+    """The central 95% of the valid resamples, widened if need be to hold the estimate `draws[0]`."""
+    valid = draws[1:][~np.isnan(draws[1:])]
+    if np.isnan(draws[0]) or len(valid) < 2:
+        return np.nan, np.nan
+    low, high = np.quantile(valid, [TAIL, 1 - TAIL])
+    return min(low, draws[0]), max(high, draws[0])
+
+
+def _least_interval(draws: np.ndarray) -> tuple[float, float]:
+    """The upper limit holds at once for all the shares that could be the least."""
+    low, high = _limits(draws, TAIL / len(draws))
+    contenders = np.count_nonzero(low <= high.min())
+    return _limits(draws, TAIL)[0].min(), _limits(draws, TAIL / contenders)[1].min()
+
+
+def _range_interval(draws: np.ndarray) -> tuple[float, float]:
+    """The lower limit holds for all pairs at once. A pair has the limits of Newcombe (1998)."""
+    share, count = draws[:, :1], len(draws)
+    differences, pairs = share - share.T, ~np.eye(count, dtype=bool)
+
+    def reach(risk: float) -> np.ndarray:
+        """How far the truth may lie under each of `differences`."""
+        low, high = (limit[:, None] - share for limit in _limits(draws, risk))
+        return np.hypot(low, high.T)
+
+    low = (differences - reach(2 * TAIL / pairs.sum()))[pairs].max()
+    return max(low, 0.0), min((differences + reach(TAIL).T)[pairs].max(), 1.0)
+
+
+def _averaged(draws: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """The draws of the shares' mean, with each share centred on its value and as uncertain as its size."""
+    share, size = draws[:, :1], _sizes(draws)[:, None]
+    deviations = np.nan_to_num(draws[:, 1:] - np.nanmean(draws, axis=1, keepdims=True))
+    cautious = (size * share + 1) / (size + 2)  # Laplace's rule, so that one right answer is not certain
+    scale = ratio(np.sqrt(cautious * (1 - cautious) / size), deviations.std(axis=1, keepdims=True))
+    return np.average(np.c_[share, share + scale * deviations], axis=0, weights=weights)
+
+
+def _sizes(draws: np.ndarray) -> np.ndarray:
+    """How many independent rows would vary as much as each share does (Korn and Graubard, 1998)."""
+    mean = np.nanmean(draws, axis=1)
+    # Each of these seems to add a row: Jeffreys's prior, a beta variance's n + 1, skipping empty resamples.
+    return np.maximum(ratio(mean * (1 - mean), np.nanvar(draws, axis=1)) - 3, 1)
+
+
+def _limits(draws: np.ndarray, risk: float) -> tuple[np.ndarray, np.ndarray]:
+    """Clopper and Pearson's lower and upper limit for each share. Each fails with at most this `risk`."""
+    share, size = draws[:, 0].clip(0, 1), _sizes(draws)
+    hits, misses = size * share, size * (1 - share)
+    low, high = betaincinv(hits, misses + 1, risk), betaincinv(hits + 1, misses, 1 - risk)
+    return np.where(hits > 0, low, 0), np.where(misses > 0, high, 1)

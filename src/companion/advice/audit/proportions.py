@@ -1,14 +1,14 @@
 """The proportions of a model's training table, for an audit's accuracy weighted as in training."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from math import prod
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from companion.advice.coding.columns import Column, without
+from companion.advice.coding.counts import Candidate, Codes
 from companion.advice.coding.spellings import MISSING_LEVEL, UNKNOWN_WORDS
 from companion.advice.coding.splits import find_split, split_names, worth_reading
 from companion.advice.coding.table import CodedTable
@@ -25,24 +25,15 @@ class Training(NamedTuple):
     rows: int
 
 
-@dataclass(frozen=True)
-class Proportions:
-    """A training table's label and attributes, in the codes of the audited `coded`."""
-
-    coded: CodedTable
-    codes: dict[str, np.ndarray]
-    notes: list[str]
-
-    def of(self, attributes: Sequence[str]) -> Training:
-        codes = np.array([self.codes[name] for name in (*attributes, self.coded.label.name)])
-        shape = (*(len(self.coded.attributes[name].levels) for name in attributes), 2)
-        cells = np.ravel_multi_index(tuple(codes[:, (codes >= 0).all(axis=0)]), shape)
-        counts = np.bincount(cells, minlength=prod(shape)).reshape(-1, 2)
-        return Training(counts, int((codes != NO_VALUE).all(axis=0).sum()))
+def training_cells(codes: Codes, coded: CodedTable, attributes: tuple[str, ...]) -> Training:
+    """Count the rows of `read_training` in the groups of some attributes."""
+    least = np.min([codes[name] for name in (coded.label.name, *attributes)], axis=0)
+    cells = Candidate(attributes).table(coded, {name: found[least >= 0] for name, found in codes.items()})
+    return Training(cells.reshape(2, -1).T, int((least != NO_VALUE).sum()))
 
 
-def read_proportions(table: Table, coded: CodedTable, attributes: Sequence[str]) -> Proportions:
-    """Read `table` as the coded table was read. If it marks splits, only its training rows count."""
+def read_training(table: Table, coded: CodedTable, attributes: Sequence[str]) -> tuple[Codes, list[str]]:
+    """A table's label and attributes in the codes of `coded`, and notes. Only its training rows count."""
     columns = [coded.label, *(coded.attributes[name] for name in attributes)]
     named, notes = [column.name for column in columns], []
     rows = read_table(table, named, also=worth_reading(table))
@@ -60,7 +51,7 @@ def read_proportions(table: Table, coded: CodedTable, attributes: Sequence[str])
                 f"has, such as {example!r}. Accuracy weighted as in training leaves them out, and its "
                 "interval allows them any accuracy."
             )
-    return Proportions(coded, codes, notes)
+    return codes, notes
 
 
 def _codes(column: Column, values: pd.Series) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from companion.advice.text import EVERYONE, METRIC_NAMES, as_list, as_table, whole_numbers, with_interval
+from companion.advice.text import EVERYONE, METRIC_NAMES, as_list, as_table, whole_numbers
+from companion.analysis.words import stated
 
 HEADLINE_METRICS = ("auc", "true_positive_rate", "false_positive_rate")
 NO_GAPS = "No gap in AUC, true positive rate or false positive rate has an interval that leaves out 0."
@@ -15,7 +16,7 @@ CHARTED_GAPS = 2
 
 
 def _estimates(rows: pd.DataFrame) -> list[str]:
-    return with_interval(rows["estimate"], rows["low"], rows["high"])
+    return stated(rows, None).mask(rows["estimate"].isna(), "undefined").tolist()
 
 
 def _group_view(result: pd.DataFrame, metrics: tuple[str, ...] = HEADLINE_METRICS) -> pd.DataFrame:
@@ -42,10 +43,7 @@ def _gap_view(gaps: pd.DataFrame) -> pd.DataFrame:
     plain = gaps["balanced_on"].isna()
     return pd.DataFrame(
         {
-            "Gap": [
-                comparison(row) if is_plain else ""
-                for (_, row), is_plain in zip(gaps.iterrows(), plain, strict=True)
-            ],
+            "Gap": [comparison(row) if plain[at] else "" for at, row in gaps.iterrows()],
             "Metric": gaps["measure"].where(plain, ""),
             "Balanced on": gaps["balanced_on"].astype("str").fillna("nothing"),
             "Difference": _estimates(gaps),
@@ -85,8 +83,26 @@ def audit_text(result: pd.DataFrame) -> str:
 
 def audit_page(result: pd.DataFrame, *, source: str) -> str:
     """The page for the result of `audit`."""
-    from companion.advice.audit import charts
     from companion.advice.pages import render
+    from companion.charts import PANEL
+    from companion.charts.estimates import by_category
+
+    def gap_chart(rows: pd.DataFrame) -> tuple[str, str, object]:
+        """One gap as measured, and after balancing on each other attribute, with its heading."""
+        balanced = "balanced on " + rows["balanced_on"].astype("str") + ": " + rows["note"].astype("str")
+        steps, measure = rows.assign(step=balanced.fillna("as measured")), rows["measure"].iloc[0]
+        title = f"{measure}: difference"
+        chart = by_category(steps, "step", title=title, series=None, panel=None, reference=0)
+        return comparison(rows.iloc[0]), measure, chart.properties(width=PANEL)
+
+    def group_chart(rows: pd.DataFrame) -> object:
+        """A panel for each metric of one attribute's groups."""
+        # Undefined estimates are not drawn, and must not decide the order of the panels.
+        panels = pd.concat(each for _, each in rows.groupby("metric", sort=False))
+        order = rows["group"].unique().tolist()
+        return by_category(
+            panels, "group", order=order, title=None, series=None, panel="metric", limits=(0, 1)
+        )
 
     gaps = clear_gaps(result)
     # Chart the gaps that stand furthest outside their own uncertainty, a few for each attribute.
@@ -102,14 +118,9 @@ def audit_page(result: pd.DataFrame, *, source: str) -> str:
         rows=result["n"].iloc[0],
         no_gaps=NO_GAPS,
         gap_count=gaps["gap"].nunique(),
-        gap_charts=[
-            (comparison(rows.iloc[0]), rows["measure"].iloc[0], charts.balanced_gap(rows))
-            for rows in (gaps[gaps["gap"] == gap] for gap in clearest)
-        ],
+        gap_charts=[gap_chart(gaps[gaps["gap"] == gap]) for gap in clearest],
         gaps=_gap_view(gaps),
-        group_charts=[
-            (name, charts.group_metrics(rows)) for name, rows in metrics.groupby("attribute", sort=False)
-        ],
+        group_charts=[(name, group_chart(rows)) for name, rows in metrics.groupby("attribute", sort=False)],
         groups=_group_view(result),
         more=_group_view(result, tuple(m for m in METRIC_NAMES if m not in HEADLINE_METRICS)),
         accuracies=_accuracy_view(result),

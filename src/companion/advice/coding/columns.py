@@ -10,19 +10,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from companion.advice.coding.spellings import (
-    DOUBTFUL_LEVELS,
-    MISSING_LEVEL,
-    NEVER_LEVELS,
-    NO_AND_YES,
-    UNKNOWN_WORDS,
-    fold,
-    level_keys,
-    plain,
-    spelt,
-    tidy,
-)
-from companion.errors import UserError, unknown
+from companion.advice.coding import spellings as words
+from companion.advice.coding.spellings import MISSING_LEVEL, NEVER_LEVELS, fold, level_keys, plain, spelt
+from companion.errors import UserError
 from companion.tables.numbers import as_numbers, as_text
 
 #: A number of bins of about equal size, the cut points, or 0 to keep every value as a level.
@@ -94,14 +84,6 @@ class Column:
                 name = bins[np.digitize(number, self.cuts)] if self.cuts else _written(number)
                 found[at] = known.get("" if np.isnan(number) else name, -1)
         return found[codes]
-
-    def find_all(self, values: pd.Series, source: str) -> np.ndarray:
-        """Like `find`, but a value that this column lacks is an error."""
-        codes = self.find(values)
-        if (codes < 0).any():
-            value = str(values.iloc[int(codes.argmin())])
-            raise unknown(f"{self.name} in {source}:", value, self.levels[:MAX_LEVELS])
-        return codes
 
 
 def joined(names: Iterable[str]) -> str:
@@ -194,18 +176,18 @@ def to_levels(
     if len(spellings) > most:
         raise _like_an_id(name, len(spellings), len(values))
     keys = level_keys(spellings, is_label=is_label)
-    absent = NEVER_LEVELS | DOUBTFUL_LEVELS if is_label else NEVER_LEVELS
-    if is_label and set(keys) - absent - UNKNOWN_WORDS == {"0", "1"}:
-        absent |= UNKNOWN_WORDS
+    absent = NEVER_LEVELS | words.DOUBTFUL_LEVELS if is_label else NEVER_LEVELS
+    if is_label and set(keys) - absent - words.UNKNOWN_WORDS == {"0", "1"}:
+        absent |= words.UNKNOWN_WORDS
     counts = np.bincount(codes)
     variants: dict[str, list[str]] = {}
     for at in sorted(range(len(keys)), key=lambda at: (-counts[at], spellings[at])):
         if keys[at] not in absent and spellings[at] not in variants.setdefault(keys[at], []):
             variants[keys[at]].append(spellings[at])
-    names = {key: tidy(variants[key][0]) for key in sorted(variants)}
+    names = {key: words.tidy(variants[key][0]) for key in sorted(variants)}
     if {"0", "1"} <= names.keys():
         written = {fold(text) for key in "01" for text in variants[key]}
-        names |= {} if written in map(set, NO_AND_YES) else {"0": "0", "1": "1"}
+        names |= {} if written in map(set, words.NO_AND_YES) else {"0": "0", "1": "1"}
     notes = [
         f"In {name}, {' and '.join(map(repr, same))} were read as one level."
         for same in variants.values()
@@ -213,7 +195,7 @@ def to_levels(
     ][:MAX_UNBINNED] + [
         f"In {name}, {names[key]!r} was kept as a level. If it means no value, name it with --unknown."
         for key in names
-        if key in DOUBTFUL_LEVELS | UNKNOWN_WORDS
+        if key in words.MAYBE_NO_VALUE
     ]
     order = {key: code for code, key in enumerate(names)}
     recoded = _small(np.array([order.get(key, -1) for key in keys]))

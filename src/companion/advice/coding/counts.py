@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
-from companion.advice.coding.columns import joined
+from companion.advice.coding.columns import Column, joined
 
 if TYPE_CHECKING:
     from companion.advice.coding.table import CodedTable
@@ -19,6 +19,7 @@ BUNDLES = 200
 HEAVIEST = 2
 #: A cell with fewer rows than this is too small to trust.
 FEW_ROWS = 10
+Codes = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -28,26 +29,33 @@ class Candidate:
     attributes: tuple[str, ...]
     with_label: bool = True
 
+    def parts(self, coded: "CodedTable") -> list[Column]:
+        return [coded.label] * self.with_label + [coded.attributes[name] for name in self.attributes]
+
     def columns(self, coded: "CodedTable") -> tuple[str, ...]:
-        return (coded.label.name,) * self.with_label + self.attributes
+        return tuple(column.name for column in self.parts(coded))
 
     def name(self, coded: "CodedTable") -> str:
         return joined(self.columns(coded))
 
     def shape(self, coded: "CodedTable") -> tuple[int, ...]:
         """The first axis is always the label's. It has length 1 if the label takes no part."""
-        classes = len(coded.label.levels) if self.with_label else 1
-        return classes, *(len(coded.attributes[name].levels) for name in self.attributes)
+        return (1,) * (not self.with_label) + tuple(len(column.levels) for column in self.parts(coded))
 
-    def groups(self, coded: "CodedTable", codes: Mapping[str, np.ndarray] | None = None) -> np.ndarray:
+    def groups(self, coded: "CodedTable", codes: Codes | None = None) -> np.ndarray:
         """Each row's place in the flattened table: the coded table's rows, or others with these `codes`."""
-        columns = {coded.label.name: coded.label, **coded.attributes}
-        codes = codes or {name: column.codes for name, column in columns.items()}
-        groups = np.zeros(len(codes[coded.label.name]), dtype=np.int32)
-        for name in self.columns(coded):
-            groups *= len(columns[name].levels)
-            groups += codes[name]
+        groups = np.zeros(len(codes[coded.label.name] if codes else coded), dtype=np.int32)
+        for column in self.parts(coded):
+            groups *= len(column.levels)
+            groups += codes[column.name] if codes else column.codes
         return groups
+
+    def table(
+        self, coded: "CodedTable", codes: Codes | None = None, weights: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The number of those rows in each group, or the sum of their `weights`."""
+        shape = self.shape(coded)
+        return np.bincount(self.groups(coded, codes), weights, prod(shape)).reshape(shape)
 
 
 @dataclass(frozen=True)
@@ -65,51 +73,43 @@ class Counts:
         centred = flat - flat.sum(axis=1, keepdims=True) * (self.table.ravel() / rows)
         return centred.reshape(count, len(self.table), -1) * (np.sqrt(count / (count - 1)) / rows)
 
-    def design_effect(self) -> float:
-        """How many times more the shares vary than those of independent rows."""
-        if self.bundles is None or self.table.size == 1:
-            return 1.0
-        variances = (self.deviations() ** 2).sum(axis=0).ravel()
-        total = self.table.sum() ** 2 * ratio(variances, self.table.ravel()).sum()
-        return max(1.0, total / max(np.count_nonzero(self.table) - 1, 1))
-
 
 class Counter:
     """Counts a coded table under any grouping."""
 
-    def __init__(self, coded: "CodedTable", seed: int = 0) -> None:
+    def __init__(self, coded: "CodedTable") -> None:
         self.coded = coded
         sizes = np.ones(1) if coded.patients is None else np.bincount(coded.patients)
         capped = np.minimum(sizes, HEAVIEST * np.quantile(sizes, 0.9, method="lower"))
         #: The number of rows that the average row's patient counts for, as evidence.
         self.patient_size = float((capped**2).sum() / capped.sum())
-        self.bundle = coded.bundles(BUNDLES, seed).astype(np.int32) if self.patient_size > 1 else None
+        self.bundle = coded.bundles(BUNDLES, seed=0).astype(np.int32) if self.patient_size > 1 else None
         excess = np.zeros(0) if coded.patients is None else (1 - capped / sizes)[coded.patients]
         self._heavy = np.flatnonzero(excess)
         self._excess = excess[self._heavy]
 
-    def __call__(self, candidate: Candidate) -> Counts:
-        return self.with_evidence(candidate)[0]
-
-    def with_evidence(self, candidate: Candidate) -> tuple[Counts, Counts]:
+    def __call__(self, candidate: Candidate) -> tuple[Counts, Counts]:
         """The counts, and the counts to test: in those, no patient is heavy enough to drown the others."""
-        shape, groups = candidate.shape(self.coded), candidate.groups(self.coded)
-        size = prod(shape)
         if self.bundle is None:
-            return (counts := Counts(np.bincount(groups, minlength=size).reshape(shape))), counts
+            return (counts := Counts(candidate.table(self.coded))), counts
+        size = prod(shape := candidate.shape(self.coded))
+        groups = candidate.groups(self.coded)
         groups += self.bundle * size
         bundles = np.bincount(groups, minlength=(self.bundle.max() + 1) * size).reshape(-1, *shape)
         counts = Counts(bundles.sum(axis=0), bundles)
         if not len(self._heavy):
             return counts, counts
-        bundles = bundles - np.bincount(groups[self._heavy], self._excess, bundles.size).reshape(
-            bundles.shape
-        )
-        return counts, Counts(bundles.sum(axis=0), bundles)
+        capped = bundles - np.bincount(groups[self._heavy], self._excess, bundles.size).reshape(-1, *shape)
+        return counts, Counts(capped.sum(axis=0), capped)
 
     def design_effect(self, name: str | None = None) -> float:
-        """That of one attribute as evidence, or else of the label."""
-        return self.with_evidence(Candidate((name,), False) if name else Candidate(()))[1].design_effect()
+        """How many times more an attribute's shares (or the label's) vary than those of independent rows."""
+        _, evidence = self(Candidate((name,), False) if name else Candidate(()))
+        if evidence.bundles is None or (table := evidence.table).size == 1:
+            return 1.0
+        variances = (evidence.deviations() ** 2).sum(axis=0).ravel()
+        total = table.sum() ** 2 * ratio(variances, table.ravel()).sum()
+        return max(1.0, total / max(np.count_nonzero(table) - 1, 1))
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

@@ -7,23 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from companion.advice.coding.columns import (
-    MAX_LEVELS,
-    MAX_UNBINNED,
-    Column,
-    distinct_numbers,
-    to_levels,
-    too_many,
-    without,
-)
-from companion.advice.coding.spellings import (
-    DOUBTFUL_LEVELS,
-    NEVER_LEVELS,
-    UNKNOWN_WORDS,
-    level_keys,
-    plain,
-    spelt,
-)
+from companion.advice.coding import columns
+from companion.advice.coding.columns import MAX_LEVELS, MAX_UNBINNED, Column
+from companion.advice.coding.spellings import MAYBE_NO_VALUE, NEVER_LEVELS, level_keys, plain, spelt
 from companion.errors import UserError
 from companion.errors import unknown as unknown_name
 from companion.tables.numbers import as_numbers, as_text
@@ -35,27 +21,27 @@ MAX_GRADES = 3
 
 
 def to_classes(
-    values: pd.Series, *, unknown: Sequence[str], blank_is_negative: bool, cut: float | None, merged: bool
+    values: pd.Series, unknown: Sequence[str], blank_is_negative: bool, cut: float | None, *, merged: bool
 ) -> Column:
     """The classes as written, or 0 and 1 under a `cut`. If they will be `merged`, there may be many."""
     name = str(values.name)
 
     def recode(written: pd.Series) -> pd.Series:
-        known = without(written, unknown)
+        known = columns.without(written, unknown)
         if cut is not None and (numbers := as_numbers(known, required=True)) is not None:
             known = pd.Series(np.where(np.isnan(numbers), np.nan, numbers >= cut), known.index, name=name)
         return as_text(known).mask(_blank(written), "0") if blank_is_negative else known
 
     recoded = recode(values)
     numbers = as_numbers(recoded)
-    distinct = distinct_numbers(numbers)
+    distinct = columns.distinct_numbers(numbers)
     if len(distinct) > (MAX_UNBINNED if merged else MAX_GRADES) and distinct[0] >= 0 and distinct[-1] <= 1:
         raise UserError(
             f"The label {name!r} holds {len(distinct):,} different fractions, which are not classes. "
             "Give the value from which it is positive with --cut, such as --cut 0.5."
         )
-    classes = to_levels(recoded, numbers, is_label=True, most=MAX_MERGED)
-    if not merged and too_many(len(classes.levels), len(values)):
+    classes = columns.to_levels(recoded, numbers, is_label=True, most=MAX_MERGED)
+    if not merged and columns.too_many(len(classes.levels), len(values)):
         raise UserError(
             f"The label {name!r} has {len(classes.levels):,} classes in {len(values):,} rows (the limit is "
             f"{MAX_LEVELS}, or half the rows). Name the positive ones with --positive, or give --cut."
@@ -93,7 +79,7 @@ def merge_classes(classes: Column, positive: list[str]) -> Column:
             f"{classes.name} lists findings. The {listing:,} lists that hold {name} are positive too."
         )
 
-    no_value = (NEVER_LEVELS | DOUBTFUL_LEVELS | UNKNOWN_WORDS) - set(map(plain, classes.levels))
+    no_value = (NEVER_LEVELS | MAYBE_NO_VALUE) - set(map(plain, classes.levels))
 
     def recode(written: pd.Series) -> pd.Series:
         codes, spellings = spelt(classes.recode(written))

@@ -6,7 +6,6 @@ So the search changes nothing in a table without a shortcut, except with probabi
 
 from dataclasses import replace
 from itertools import pairwise
-from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -105,12 +104,11 @@ def _confirmed(
     count, both = Counter(within), Candidate(("bin", "part"))
     if patients is not None:
         # A tail has few patients. Counting each as one row is always safe, and often the stronger test.
-        risk, shape = risk / 2, both.shape(within)
-        once = np.bincount(both.groups(within), 1 / np.bincount(patients)[patients], prod(shape))
-        if earns_place(Counts(once.reshape(shape)), 2, None, inflation=1, risk=risk):
+        risk, once = risk / 2, both.table(within, weights=1 / np.bincount(patients)[patients])
+        if earns_place(Counts(once), 2, None, inflation=1, risk=risk):
             return True
     inflation = moulton_factor(count.design_effect(), count.design_effect("part"), count.patient_size)
-    return earns_place(count.with_evidence(both)[1], 2, None, inflation=inflation, risk=risk)
+    return earns_place(count(both)[1], 2, None, inflation=inflation, risk=risk)
 
 
 def _as_codes(name: str, numbers: np.ndarray) -> Column:
@@ -145,13 +143,8 @@ def _best_band(table: np.ndarray, bins: np.ndarray) -> tuple[float, int, int, in
     """The deviance, first step and end of the run most unlike the rest of its bin, and the runs tried."""
     below = np.cumsum(np.r_[np.zeros_like(table[:1]), table], axis=0)
     edges = [*np.unique(bins, return_index=True)[1], len(bins)]
-    runs = np.hstack(
-        [
-            np.array(np.broadcast_arrays(*np.triu_indices(high - low + 1, 1), 0, high - low)) + low
-            for low, high in pairwise(edges)
-        ]
-    )
-    first, end, low, high = runs
+    runs = [(*np.add(np.triu_indices(high - low + 1, 1), low), low, high) for low, high in pairwise(edges)]
+    first, end, low, high = np.hstack([np.broadcast_arrays(*run) for run in runs])
     inside = below[end] - below[first]
     halves = np.stack([inside, below[high] - below[low] - inside], axis=1)
     deviances = _deviance(halves) * (halves.sum(axis=2).min(axis=1) >= MIN_BAND_ROWS)

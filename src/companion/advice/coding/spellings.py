@@ -18,6 +18,7 @@ NEVER_LEVELS = frozenset(
 #: Missing in a label or a patient id; kept, with a note, in an attribute.
 DOUBTFUL_LEVELS = frozenset({"na", "n/a", "null"})
 UNKNOWN_WORDS = frozenset({"none", "unknown", "unk", "missing", "?", "-"})
+MAYBE_NO_VALUE = DOUBTFUL_LEVELS | UNKNOWN_WORDS
 #: Ways to write no and yes. The last two are that only in a label: a test may be negative, or not done.
 NO_AND_YES = (
     ("0", "1"),
@@ -101,5 +102,5 @@ def patient_codes(values: pd.Series) -> np.ndarray:
             "Export the column again as text."
         )
     ids[powers.index] = [f"{number:.0f}" for number in powers]
-    absent = ids.isin(NEVER_LEVELS | DOUBTFUL_LEVELS | UNKNOWN_WORDS)
+    absent = ids.isin(NEVER_LEVELS | MAYBE_NO_VALUE)
     return pd.factorize(ids.mask(absent), sort=True)[0][codes]

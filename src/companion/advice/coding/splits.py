@@ -65,15 +65,11 @@ def split_names(column: pd.Series) -> np.ndarray:
     return splits
 
 
-def _may_mark_splits(header: str) -> bool:
-    """Whether a column of this name is a likely place for splits."""
-    return bool(re.search(_VAGUE_HEADER, _letters(header)))
-
-
 def worth_reading(table: Table) -> Callable[[str], bool]:
     """The `also` of `read_table` that serves `find_split`: every column, unless that is costly."""
     path = Path(table).expanduser() if isinstance(table, str | Path) else None
-    return _may_mark_splits if path and path.is_file() and path.stat().st_size > SMALL_FILE else bool
+    costly = path and path.is_file() and path.stat().st_size > SMALL_FILE
+    return lambda header: not costly or bool(re.search(_VAGUE_HEADER, _letters(header)))
 
 
 def _marks_splits(column: pd.Series) -> bool:

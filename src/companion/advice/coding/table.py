@@ -1,6 +1,6 @@
 """A user's table made ready for counting: a label, attributes and patients, with no value missing."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -42,15 +42,15 @@ class CodedTable:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def codes_of(self, rows: pd.DataFrame, source: str) -> dict[str, np.ndarray]:
-        """Another table's label and attributes, merged and binned as this coded table's were."""
-        merged = np.zeros(len(self.classes.levels), dtype=np.int64)
-        merged[self.classes.codes] = self.label.codes
-        codes = {name: column.find_all(rows[name], source) for name, column in self.attributes.items()}
-        return codes | {self.label.name: merged[self.classes.find_all(rows[self.label.name], source)]}
+    @property
+    def columns(self) -> list[Column]:
+        return [self.label, *self.attributes.values()]
 
     def searched(self, training: np.ndarray) -> "CodedTable":
-        """All the rows, with default bins replaced where the marked rows show that they hide a shortcut."""
+        """All the rows, with default bins replaced where the marked rows show that they hide a shortcut.
+
+        Do not search under a target table, which is written for the bins that its author knew.
+        """
         found = search(self, training)
         outdated = {self.attributes[name].notes[0] for name in found}
         notes = [note for note in self.notes if note not in outdated]
@@ -93,26 +93,18 @@ def prepare(
     unknown: Unknown | None = None,
     blank_is_negative: bool = False,
     cut: float | None = None,
-    also: Callable[[str], bool] | None = None,
     split: str | Literal[False] | None = None,
     only: Literal["training", "held out"] | None = None,
 ) -> CodedTable:
     """Read and check a table. The options are those of `advise`.
 
-    Columns in `carry`, and those whose header passes `also`, are kept as read in `rows`.
-
-    Without `split`, no level depends on the label, as an audit needs. With it, every row is kept, and
-    numeric attributes are searched for tails and codes on the rows that the column `split` marks "train".
-    A caller that draws its own split calls `coded.searched(training_rows)` instead, to the same effect.
-    Do neither under a target table, which is written for the bins that its author knew.
-
-    `only` leaves out all other rows before anything is checked, and searches nothing. They are marked by
+    No level depends on the label, as an audit needs, until the result is `searched`. Columns in `carry` are
+    kept as read in `rows`. `only` leaves out all other rows before anything is checked. They are marked by
     `split`, or else by any column that `find_split` finds. With `split=False`, every row is kept.
-
-    `coded.label.find` and each attribute's `find` code another table's values under the same options.
     """
     label, attributes, bins = one_name(label, "label"), names(attributes), bins or {}
     patient = None if patient is None else one_name(patient, "patient")
+    others = [*names(patient), *names(score)]
     marks = one_name(split, "split") if split else None
     finds_split = only is not None and split is None
     _check_options(label, attributes, bins, missing)
@@ -120,24 +112,18 @@ def prepare(
         raise UserError("--cut takes a number, from which the label is positive. Give it without --positive.")
     if blank_is_negative and "0" in level_keys(names(positive), is_label=True):
         raise UserError("--blank-is-negative reads a blank as 0 or no, so --positive cannot name that class.")
-    codes = _unknown_codes(unknown, [label, *attributes], [*names(patient), *names(score)])
-    wanted = [name for name in (label, *attributes, patient, score, marks, *carry) if name is not None]
-    also = also or (worth_reading(table) if finds_split else None)
+    codes = _unknown_codes(unknown, [label, *attributes], others)
+    wanted = [label, *attributes, *others, *names(marks), *carry]
+    also = worth_reading(table) if finds_split else None
     rows, notes = read_table(table, wanted, sheet=sheet, also=also, coded=True), []
     if isinstance(table, str | Path):
         rows = rows.astype({name: "str" for name in carry if isinstance(rows[name].dtype, pd.ArrowDtype)})
     if finds_split:
-        marks = find_split(rows, [label, *attributes, *names(patient), *names(score)])
+        marks = find_split(rows, [label, *attributes, *others])
     if only and marks:
         rows, note = _rows_of_split(rows, marks, training=only == "training")
         notes.append(note)
-    classes = to_classes(
-        rows[label],
-        unknown=codes[label],
-        blank_is_negative=blank_is_negative,
-        cut=cut,
-        merged=positive is not None,
-    )
+    classes = to_classes(rows[label], codes[label], blank_is_negative, cut, merged=positive is not None)
     columns = [to_column(rows[name], bins=bins.get(name), unknown=codes[name]) for name in attributes]
     patients = patient_codes(without(rows[patient], codes[patient])) if patient else None
     scores = as_numbers(without(rows[score], codes[score]), required=True) if score else None
@@ -151,9 +137,9 @@ def prepare(
     counts = {name: int(mask.sum()) for name, mask in absent.items() if mask.any()}
     kept = ~np.any(list((essential if missing == "keep" else absent).values()), axis=0)
     notes += [note for column in (classes, *columns) for note in column.notes]
-    notes += _missing_notes(
-        counts, missing, pd.Series(kept, rows.index), has_level=not set(counts) <= set(essential)
-    )
+    if counts:
+        has_level = not counts.keys() <= essential.keys()
+        notes.append(_missing_note(counts, missing, pd.Series(kept, rows.index), has_level))
 
     classes = classes.keep(kept)
     if len(classes.levels) < 2:
@@ -167,7 +153,7 @@ def prepare(
                 f"{MIN_PATIENTS}. Give a site or device to --attributes instead."
             )
     merged = replace(classes, notes=()) if positive is None else merge_classes(classes, names(positive))
-    coded = CodedTable(
+    return CodedTable(
         rows=rows if kept.all() else rows[kept],
         label=merged,
         attributes={column.name: column.keep(kept) for column in columns},
@@ -177,9 +163,6 @@ def prepare(
         missing=counts,
         notes=(*notes, *merged.notes),
     )
-    if only or marks is None:
-        return coded
-    return coded.searched(split_names(coded.rows[marks]) == "train")
 
 
 def _rows_of_split(rows: pd.DataFrame, marks: str, *, training: bool) -> tuple[pd.DataFrame, str]:
@@ -220,9 +203,7 @@ def _unknown_codes(unknown: Unknown | None, levelled: list[str], others: list[st
     return {name: names(given.get(name)) + names(codes) for name, codes in shared.items()}
 
 
-def _missing_notes(counts: dict[str, int], missing: str, kept: pd.Series, has_level: bool) -> list[str]:
-    if not counts:
-        return []
+def _missing_note(counts: dict[str, int], missing: str, kept: pd.Series, has_level: bool) -> str:
     found = "Values are missing: " + ", ".join(f"{count:,} in {name!r}" for name, count in counts.items())
     if missing == "error":
         keep = f", or --missing keep to make {MISSING_LEVEL} a level of an attribute" if has_level else ""
@@ -231,4 +212,4 @@ def _missing_notes(counts: dict[str, int], missing: str, kept: pd.Series, has_le
             f"Fill them in, or give --missing drop to leave those rows out{keep}."
         )
     level = f" Attributes have the level {MISSING_LEVEL} there." if missing == "keep" and has_level else ""
-    return [f"{found}.{level} {(~kept).sum():,} of {len(kept):,} rows were left out."]
+    return f"{found}.{level} {(~kept).sum():,} of {len(kept):,} rows were left out."
