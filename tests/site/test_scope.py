@@ -4,11 +4,16 @@ from functools import partial
 
 import pytest
 
+import companion
 from companion.errors import UserError
+from companion.methods.erm import ERM
+from companion.papers.recording import RECORDED
 from companion.papers.subgroups import studies as catalogue
 from companion.site import page, scope, sources
 from companion.studies import quick_plan
+from companion.studies.results import results
 from companion.studies.spec import Run
+from companion.studies.store import recorded
 
 
 @pytest.fixture
@@ -39,16 +44,16 @@ def test_recorded_settings_get_the_recorded_runs(settled):
 def test_a_change_gets_the_quick_plan_and_the_command_for_the_full_study(settled, monkeypatch):
     monkeypatch.setattr(scope, "_is_present", lambda name: True)
     command = "companion run groupings -p aligned=0.9,0.7 -p dataset=mnist -o groupings.html"
-    assert settled(aligned=[0.9, 0.7]) == (["mnist5k"], (1, 3200, 5), [command])
+    assert settled(aligned=[0.9, 0.7]) == (["mnist5k"], (1, 3200, 8), [command])
 
 
 def test_a_small_study_spends_the_budget_on_seeds(settled):
-    assert settled(methods=["erm"], aligned=[0.9, 0.7])[1] == (5, 3200, 5)
+    assert settled(methods=["erm"], aligned=[0.9, 0.7])[1] == (3, 3200, 8)
 
 
 @pytest.mark.parametrize(
     ("given", "scale"),
-    [({"epochs": 12}, (1, 1600, 12)), ({"size": 1000}, (3, 1000, 5)), ({"seeds": 11}, (11, 800, 5))],
+    [({"epochs": 12}, (1, 1600, 12)), ({"size": 1000}, (1, 1000, 8)), ({"seeds": 11}, (11, 800, 6))],
 )
 def test_what_the_reader_sets_is_obeyed_and_the_rest_gives_way(settled, given, scale):
     assert settled(**given)[:2] == (["mnist5k"], scale)
@@ -68,3 +73,24 @@ def test_with_a_scale_set_all_means_those_that_are_present(settled, monkeypatch)
 def test_a_named_data_set_that_is_absent_is_refused(settled):
     with pytest.raises(UserError, match="--data"):
         settled(dataset="celeba")
+
+
+def test_with_ones_own_method_only_its_runs_train_and_the_recorded_data_sets_stay(settled):
+    class Mine(ERM):
+        pass
+
+    page.check_parameters("groupings", sources.chapter("groupings").settings({"groupings": "AY,S"}))
+    study = partial(catalogue.shortcut, methods=["erm", "gdro", Mine], groupings=["AY", "S"])
+    found = scope.settle(catalogue.SHORTCUT_DATASETS, main=study)
+    specs = [run.spec for run in found.runs["main"]]
+    free = recorded().find(specs)
+    assert found.datasets == ["mnist5k", *catalogue.SHORTCUT_DATASETS]
+    assert {(s.data.dataset, s.method) for s in specs if s.key not in free} == {("mnist5k", "Mine")}
+
+
+def test_each_seed_of_the_quick_plan_tells_the_full_studys_story():
+    full = companion.sweep("mnist", seeds=10).groupby(["method", "grouping"])["test_auc"].mean()
+    quick = results(RECORDED["quick_plan"]()).pivot(
+        index=["method", "grouping"], columns="seed", values="test_auc"
+    )
+    assert quick.shape == (31, 3) and quick.corrwith(full).min() >= 0.9

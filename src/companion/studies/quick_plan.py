@@ -4,7 +4,7 @@ It depends on the parameters alone, so every machine trains the same runs.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from math import ceil
+from math import ceil, prod
 from typing import Any
 
 from companion.studies.spec import Run, RunSpec
@@ -13,12 +13,12 @@ from companion.studies.store import recorded
 DATASET = "mnist5k"
 #: The settings that the plan chooses, unless the reader has.
 SCALE = ("seeds", "size", "epochs")
-#: Training rows times epochs, over all runs that are not recorded: about 35 seconds of the CNN on two cores.
-BUDGET = 620_000
+#: Training rows times epochs, over all runs that are not recorded: about 40 seconds of the CNN on two cores.
+BUDGET = 800_000
 
-# Half the usual batch and twice the rate let few epochs go far enough. Choosing among so few only adds noise.
-_CNN = {"batch_size": 64, "learning_rate": 2e-3, "keep": "last"}
-_SCALES = [(5, 3200, 5), (3, 3200, 5), (2, 3200, 5), (1, 3200, 5), (1, 2400, 5), (1, 1600, 5), (1, 800, 5)]
+# Half the usual batch lets few epochs go far enough. Choosing among so few only adds noise.
+_CNN = {"batch_size": 64, "keep": "last"}
+_SCALES = [(3, 3200, 8), (2, 3200, 8), (1, 3200, 8), (1, 3200, 6), (1, 2400, 6), (1, 1600, 6), (1, 800, 6)]
 #: For each mode, the plans from the largest to the smallest.
 _PLANS: dict[str, list[dict[str, Any]]] = {
     "auto": [_CNN | dict(zip(SCALE, scale, strict=True)) for scale in _SCALES],
@@ -34,11 +34,14 @@ def settings(
     chosen = {name: value for name, value in asked.items() if value}
     for plan in _PLANS[asked.get("mode", "auto")]:
         found = plan | dict(changes) | chosen
-        if "learning_rate" in plan:  # the rate falls for the last fifth, which steadies the models
+        if "keep" in plan:  # the rate falls for the last fifth, which steadies the models
             found.setdefault("decay_every", ceil(0.8 * found["epochs"]))
         specs = planned(DATASET, **found)
         free = recorded().find(specs)
-        if _work([spec for spec in specs if spec.key not in free]) <= BUDGET:
+        work = _work([spec for spec in specs if spec.key not in free])
+        if plan["seeds"] > 1:  # a reader who asks for less wants the page sooner, so that buys no more seeds
+            work *= max(1, prod(plan[name] / found[name] for name in chosen.keys() & plan.keys() - {"seeds"}))
+        if work <= BUDGET:
             break
     return found
 
