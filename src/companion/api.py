@@ -1,4 +1,4 @@
-"""`sweep`: the one door to the sweep on a data set, and to the trial of the advice on a table."""
+"""`sweep`: every method on every grouping and seed of a data set, or the trial of the advice on a table."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,14 +10,19 @@ import pandas as pd
 
 from companion.advice.coding.columns import Bins
 from companion.advice.coding.table import Unknown, names
-from companion.advice.trial.findings import sweep_table
+from companion.advice.trial.findings import findings
+from companion.advice.trial.planning import plan_trial
 from companion.advice.trial.reading import READING, attribute_column, table_dataset
+from companion.console import notice
 from companion.datasets.catalogue import DATASETS
 from companion.datasets.dataset import Dataset
-from companion.datasets.designs import Design
+from companion.datasets.designs import Design, Disease, Separability, Shortcut
 from companion.errors import UserError
-from companion.studies.planning import MethodLike
-from companion.studies.sweep import sweep_dataset
+from companion.errors import unknown as unknown_name
+from companion.plugins import resolved
+from companion.studies.planning import MethodLike, plan
+from companion.studies.results import results
+from companion.studies.scheduler import cost
 from companion.tables.reading import Table
 from companion.theory.groupings import GroupingLike
 
@@ -26,6 +31,19 @@ _OF_DESIGNS = (
     *("groupings", "selection", "size", "attribute", "dial"),
     *("mechanism", "strength", "data", "retrain"),
 )
+_OF_SCHEDULER = ("data", "store", "retrain", "scheduler", "workers")
+_DESIGNS = {"shortcut": Shortcut, "separability": Separability, "disease": Disease}
+#: The fields of the book's designs: which have each, and the way out where it is given to another.
+_FIELDS = {
+    "aligned": ("the design Shortcut", "Give either it or an attribute."),
+    "attribute": ("the designs Separability and Disease", "Leave it out, or leave the design out."),
+    "dial": ("the designs on an attribute", "Name an attribute too, or leave it out."),
+    "mechanism": ("the design Disease", "Name an attribute too, or leave it out."),
+    "strength": (
+        "the design Disease",
+        "Name an attribute and a mechanism: presentation, prevalence or annotation.",
+    ),
+}
 
 
 def sweep(
@@ -109,24 +127,27 @@ def sweep(
     """
     given: dict[str, Any] = locals() | settings
     given |= {"retrain": retrain or None, "blank_is_negative": blank_is_negative or None}
-    del given["dataset"], given["settings"]
+    del given["dataset"], given["settings"], given["dry_run"]
     given = {name: value for name, value in given.items() if value is not None}
+    where = {name: given.pop(name) for name in _OF_SCHEDULER if name in given}
     if not _is_table(dataset, label):
         _refuse(given, (*READING, *_OF_TRIAL), "your own table. Give its file in place of the data set")
         assert isinstance(dataset, str | Dataset)
-        return sweep_dataset(dataset, **given)
+        return _on_dataset(dataset, given, where, dry_run=dry_run)
     if label is None or attributes is None:
         raise UserError(
             "A sweep on a table needs --label and --attributes. For a data set, write --dataset NAME."
         )
     if is_trial(dataset, label=label, design=design, aligned=aligned):
-        _refuse(given, _OF_DESIGNS, "a design, and not for the trial of the advice. Add --design shortcut")
-        return sweep_table(dataset, **given)
+        purpose = "a design, and not for the trial of the advice. Add --design shortcut"
+        _refuse(given | where, _OF_DESIGNS, purpose)
+        trial = plan_trial(dataset, **given)
+        return cost(trial.specs, **where) if dry_run else findings(trial, trial.train(**where))
     _refuse(given, _OF_TRIAL, "the trial of the advice, and a design draws its own splits. Drop the design")
     source = table_dataset(dataset, **{name: given.pop(name) for name in READING if name in given})
     if attribute is not None:
         given["attribute"] = attribute_column(attribute, names(attributes))
-    runs = sweep_dataset(source, **given)
+    runs = _on_dataset(source, given, where, dry_run=dry_run)
     return runs if attribute is None or dry_run else runs.assign(attribute=attribute)
 
 
@@ -152,3 +173,48 @@ def _refuse(given: Mapping[str, Any], others: Sequence[str], purpose: str) -> No
         if name in given:
             flag = "all-rows" if given[name] is False else name.replace("_", "-")
             raise UserError(f"{'' if name == 'selection' else '--'}{flag} is for {purpose}, or leave it out.")
+
+
+def _on_dataset(
+    dataset: str | Dataset, settings: dict[str, Any], where: dict[str, Any], *, dry_run: bool
+) -> pd.DataFrame:
+    """A row for each run. `settings` are the design and its fields, and the keywords of `plan`."""
+    design = _design(resolved(settings.pop("design", None)), settings)
+    settings.setdefault("methods", ["erm"] if hasattr(design, "attribute") else ["erm", "gdro", "resampling"])
+    specs = plan(dataset, design=design, data=where.get("data"), **settings)
+    if dry_run:
+        return cost(specs, **where)
+    table = results(specs, **where)
+    if (copy := specs[0].data.source.recorded_copy) and (table["origin"] == "recorded").any():
+        notice(f"The recorded runs used their own copy of the data. {copy}")
+    if constant := int(table["constant"].sum()) if "constant" in table else 0:
+        notice(
+            f"{constant} of {len(table)} runs predict one class for all test rows: see the column `constant`."
+        )
+    return table
+
+
+def _design(given: Any, settings: dict[str, Any]) -> Design:
+    """The design that is given, or else the one that `settings` imply. It takes its fields out of them."""
+    if given is None:
+        on_attribute = Disease if "mechanism" in settings else Separability
+        given = on_attribute if "attribute" in settings else Shortcut
+    if isinstance(given, str):
+        if given.casefold() not in _DESIGNS:
+            raise unknown_name("design", given, _DESIGNS)
+        given = _DESIGNS[given.casefold()]
+    kind = given if isinstance(given, type) else type(given)
+    if not issubclass(kind, Design):
+        raise UserError(
+            f"{given!r:.80} is not a design. Give a subclass of companion.datasets.designs.Design."
+        )
+    fields = {name: settings.pop(name) for name in kind.model_fields if name in settings}
+    for name, (owners, fix) in _FIELDS.items():
+        if name in settings:
+            raise UserError(f"{name} belongs to {owners}, and not to {kind.__name__}. {fix}")
+    if kind is Disease and given is kind:
+        if fields.get("mechanism", "none") != "none":
+            fields.setdefault("strength", 0.25)
+        elif "strength" in fields:
+            raise UserError(f"strength belongs to a mechanism. {_FIELDS['strength'][1]}")
+    return kind(**fields) if given is kind else given.model_copy(update=fields)

@@ -262,7 +262,7 @@ def test_the_options_reach_a_sweep(command, birds, tmp_path, monkeypatch):
     def rows_planned(*arguments, **options):
         sys.exit(len(plan_trial(*arguments, **options).table.coded))
 
-    monkeypatch.setattr("companion.advice.trial.findings.plan_trial", rows_planned)
+    monkeypatch.setattr("companion.api.plan_trial", rows_planned)
     birds.loc[0, ["place", "split"]] = [-1, "?"]
     birds.assign(y=np.where(birds["y"], 0.8, np.nan), x=birds.index).to_csv(tmp_path / "rows.csv")
     arguments = ["--label", "y", "--attributes", "place", "--features", "x", "--missing", "drop"]

@@ -6,8 +6,7 @@ import pytest
 from PIL import Image
 
 from companion.advice.trial import reading
-from companion.advice.trial.planning import plan_trial
-from companion.advice.trial.splitting import divide
+from companion.advice.trial.planning import divide, plan_trial
 from companion.datasets.designs import AsSplit
 from companion.errors import UserError
 

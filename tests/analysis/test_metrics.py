@@ -10,20 +10,18 @@ from companion.theory.cells import CELLS
 def tied_scores(seed):
     rng = np.random.default_rng(seed)
     labels = np.r_[0, 1, rng.integers(2, size=38)]
-    return labels, (rng.normal(labels, size=(3, 40)) * 2).round(), rng.random(40)
+    return labels, (rng.normal(labels, size=(3, 40)) * 2).round()
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_auc_matches_scikit_learn(seed):
-    labels, scores, weights = tied_scores(seed)
+    labels, scores = tied_scores(seed)
     assert auc(labels, scores) == pytest.approx([roc_auc_score(labels, row) for row in scores])
-    weighted = [roc_auc_score(labels, row, sample_weight=weights) for row in scores]
-    assert auc(labels, scores, weights) == pytest.approx(weighted)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_threshold_is_the_middle_best_one(seed):
-    labels, scores, _ = tied_scores(seed)
+    labels, scores = tied_scores(seed)
     for row, threshold in zip(scores, best_threshold(labels, scores), strict=True):
         candidates = np.unique(row)
         merit = np.array([balanced_accuracy_score(labels, row > candidate) for candidate in candidates])

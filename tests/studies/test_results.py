@@ -5,9 +5,8 @@ from fairlearn.metrics import MetricFrame
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 from companion.analysis.metrics import best_threshold
-from companion.errors import UserError
 from companion.papers.published import published
-from companion.papers.subgroups.studies import select, worst_group
+from companion.papers.subgroups.studies import select
 from companion.studies.planning import plan
 from companion.studies.provenance import provenance
 from companion.studies.results import tabulate
@@ -59,12 +58,6 @@ def test_each_grouping_selects_on_validation_rows_alone(invent):
     runs = [invent(SPECS[0], wrong_on([1, 9])), invent(SPECS[1], wrong_on([0, 3, 6]))]
     chosen = select(runs, ["none", "YSA"])
     assert chosen[["grouping", "key"]].to_numpy().tolist() == [["none", SPECS[0].key], ["YSA", SPECS[1].key]]
-
-
-def test_selecting_on_the_auc_of_one_class_groups_is_refused(invent):
-    assert 0 <= worst_group([invent(SPECS[0])], "S", metric="auc")[0] <= 1
-    with pytest.raises(UserError, match="one class"):
-        worst_group([invent(SPECS[0])], "AY", metric="auc")
 
 
 def test_gappy_and_text_group_names_give_the_same_groups():

@@ -1,6 +1,6 @@
 """Metrics for many models at once: each result has one entry a model.
 
-`scores` and `predictions` are [models, rows]. `labels`, and `weights` if given, have one entry a row.
+`scores` and `predictions` are [models, rows]. `labels` has one entry a row.
 """
 
 import numpy as np
@@ -9,14 +9,11 @@ import pandas as pd
 from companion.theory.cells import CELLS, cell_of
 
 
-def _sorted_counts(
-    labels: np.ndarray, scores: np.ndarray, weights: np.ndarray | None
-) -> tuple[np.ndarray, ...]:
-    """Scores in rising order, with the running weight of negatives and of positives up to each."""
+def _sorted_counts(labels: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Scores in rising order, with the running count of negatives and of positives up to each."""
     scores = np.asarray(scores, dtype=np.float32)
     order = np.argsort(scores, axis=1)
-    weights = np.ones(len(labels)) if weights is None else weights
-    negatives, positives = ((weights * (labels == label))[order].cumsum(axis=1) for label in (0, 1))
+    negatives, positives = ((labels == label)[order].cumsum(axis=1, dtype=float) for label in (0, 1))
     return np.take_along_axis(scores, order, axis=1), negatives, positives
 
 
@@ -24,7 +21,7 @@ def _ends_of_ties(ordered: np.ndarray) -> np.ndarray:
     return np.diff(ordered, axis=1, append=np.float32(np.inf)) != 0
 
 
-def auc(labels: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+def auc(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The area under the ROC curve, with ties counted as half. It is NaN unless both classes are there.
 
     >>> auc(np.array([0, 0, 1, 1]), np.array([[0.1, 0.4, 0.4, 0.8]])).tolist()
@@ -32,7 +29,7 @@ def auc(labels: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = Non
     """
     if len(np.unique(labels)) < 2:
         return np.full(len(scores), np.nan)
-    ordered, *counts = _sorted_counts(labels, scores, weights)
+    ordered, *counts = _sorted_counts(labels, scores)
     ends = _ends_of_ties(ordered)
     negatives, positives = (np.maximum.accumulate(count * ends, axis=1) for count in counts)
     new_negatives, new_positives = (np.diff(count, axis=1, prepend=0) for count in (negatives, positives))
@@ -47,7 +44,7 @@ def best_threshold(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     >>> best_threshold(np.array([0, 0, 1, 1]), np.array([[1.0, 2.0, 3.0, 4.0]])).tolist()
     [2.0]
     """
-    ordered, negatives, positives = _sorted_counts(labels, scores, None)
+    ordered, negatives, positives = _sorted_counts(labels, scores)
     # Twice the balanced accuracy, less 1, times both class sizes: whole numbers, so that ties are exact.
     merit = np.where(
         _ends_of_ties(ordered), negatives * positives[:, -1:] - positives * negatives[:, -1:], -np.inf

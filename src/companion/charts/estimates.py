@@ -93,18 +93,10 @@ def along(
     """
     rows = _tidy(table, series, panel, reference, x=x)
     where = {"x": _numeric(alt.X, "x", x_title, x_format)}
-    dashes = alt.when(alt.datum.source == QUOTED).then(alt.value(list(palette.DOTTED)))
-    line = (
-        alt.Chart()
-        .mark_line(strokeWidth=1.5)
-        .encode(
-            y="estimate:Q",
-            detail="source:N",
-            strokeDash=dashes.otherwise(alt.value(list(palette.SOLID))),
-            **where,
-            **_colour(rows, series, looks),
-        )
-    )
+    dotted, solid = alt.value(list(palette.DOTTED)), alt.value(list(palette.SOLID))
+    dashes = alt.when(alt.datum.source == QUOTED).then(dotted).otherwise(solid)
+    line = _placed(rows, series, looks, where).mark_line(strokeWidth=1.5)
+    line = line.encode(y="estimate:Q", detail="source:N", strokeDash=dashes)
     layers = [line, *_marks(rows, series, looks, where, axis="y", title=title)]
     return _arranged(layers, rows, height=_HEIGHT, free=() if shared else ("y",))
 
@@ -131,11 +123,9 @@ def scatter(
     where = {"x": _numeric(alt.X, "x", x_title)}
     layers = _marks(rows, series, looks, where, axis="y", title=title)
     if fit:
-        fitted = alt.Chart().transform_regression("x", "estimate", groupby=["series", "source"])
-        line = fitted.mark_line(strokeWidth=1)
-        layers.insert(
-            0, line.encode(y="estimate:Q", detail="source:N", **where, **_colour(rows, series, looks))
-        )
+        line = _placed(rows, series, looks, where).mark_line(strokeWidth=1)
+        fitted = line.transform_regression("x", "estimate", groupby=["series", "source"])
+        layers.insert(0, fitted.encode(y="estimate:Q", detail="source:N"))
     return _arranged(layers, rows, height=_HEIGHT, free=() if shared else ("y",))
 
 
@@ -169,10 +159,12 @@ def _key(series: str, looks: palette.Key | None) -> palette.Key:
     return key.named(palette.METHOD_NAMES) if series == "method" else key
 
 
-def _colour(rows: pd.DataFrame, series: str | None, looks: palette.Key | None) -> dict[str, Any]:
+def _placed(rows: pd.DataFrame, series: str | None, looks: palette.Key | None, where: dict) -> alt.Chart:
+    """A layer in its series' colour, with the channels `where`, and no mark yet."""
     if not series:
-        return {"color": alt.value(palette.OURS)}
-    return {"color": alt.Color("series:N", title=None, scale=_key(series, looks).colours(rows["series"]))}
+        return alt.Chart().encode(**where, color=alt.value(palette.OURS))
+    colours = _key(series, looks).colours(rows["series"])
+    return alt.Chart().encode(**where, color=alt.Color("series:N", title=None, scale=colours))
 
 
 def _marks(
@@ -186,7 +178,7 @@ def _marks(
 ) -> list[alt.Chart]:
     """The reference line, the intervals and the points, with the estimate on `axis`."""
     channel = alt.X if axis == "x" else alt.Y
-    placed = alt.Chart().encode(**where, **_colour(rows, series, looks))
+    placed = _placed(rows, series, looks, where)
     # No layer may be left without rows, or Vega warns that it has no extent.
     ends = {end: f"isValid(datum.{end}) ? datum.{end} : datum.estimate" for end in ("low", "high")}
     bars = placed.transform_calculate(**ends).mark_rule(strokeWidth=1.3)

@@ -1,7 +1,7 @@
 """The book's colours. Each has one meaning, and reads on a light and on a dark page.
 
 Colours that share a scale stay apart under colour blindness. Where hues run out, related things share
-one and differ in shape and dash, so encode methods and sources by shape as well::
+one and differ in shape, so encode methods and sources by shape as well::
 
     alt.Color("method:N", scale=palette.METHOD.colours(present))
     alt.Shape("method:N", scale=palette.METHOD.shapes(present))
@@ -47,7 +47,6 @@ class Look(NamedTuple):
 
     colour: str
     shape: str = "circle"
-    dash: tuple[int, int] = SOLID
 
 
 class Key(dict[str, Look]):
@@ -78,20 +77,20 @@ class Key(dict[str, Look]):
         return {value: look for value, look in self.items() if value in wanted} | others
 
 
-ALIGNMENT = Key({"bias-aligned": Look(ALIGNED), "bias-conflicting": Look(CONFLICTING, "square", DASHED)})
-SOURCE = Key({"ours": Look(OURS), "paper (quoted)": Look(PAPER, "diamond", DASHED)})
-GROUP = Key({"Group 0": Look(GROUP_0), "Group 1": Look(GROUP_1, "square", DASHED)})
+ALIGNMENT = Key({"bias-aligned": Look(ALIGNED), "bias-conflicting": Look(CONFLICTING, "square")})
+SOURCE = Key({"ours": Look(OURS), "paper (quoted)": Look(PAPER, "diamond")})
+GROUP = Key({"Group 0": Look(GROUP_0), "Group 1": Look(GROUP_1, "square")})
 METHOD = Key(
     {
-        "erm": Look(NEUTRAL, "cross", DASHED),
+        "erm": Look(NEUTRAL, "cross"),
         "resampling": Look(BALANCING),
-        "reweighting": Look(BALANCING, "triangle-right", DASHED),
+        "reweighting": Look(BALANCING, "triangle-right"),
         "optimal": Look(BALANCING, "diamond"),
-        "jtt": Look(BALANCING, "triangle-left", DOTTED),
+        "jtt": Look(BALANCING, "triangle-left"),
         "gdro": Look(ROBUST, "square"),
         "domainind": Look(SPLIT_HEAD, "triangle-up"),
         "cfair": Look(INVARIANT, "triangle-down"),
-        "adversarial": Look(INVARIANT, "M0,-1L.95,-.31L.59,.81L-.59,.81L-.95,-.31Z", DASHED),
+        "adversarial": Look(INVARIANT, "M0,-1L.95,-.31L.59,.81L-.59,.81L-.95,-.31Z"),
     }
 )
 METHOD_NAMES = {name: info.title for name, info in METHODS.items()}

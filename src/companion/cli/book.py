@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from companion.cli.options import Data, Retrain, Store, assigned
+from companion.cli.options import Data, DryRun, Retrain, Scheduler, Store, Workers, assigned
 from companion.cli.output import Format, FormatOption, emit, print_table
 from companion.errors import UserError
 
@@ -16,11 +16,6 @@ if TYPE_CHECKING:
 Parameters = Annotated[
     list[str] | None,
     typer.Option("-p", "--parameter", metavar="NAME=VALUE", help="Set a parameter. Write a list as a,b."),
-]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Train on this Dask cluster.")]
-Workers = Annotated[int | None, typer.Option(help="Processes here [default: one a GPU, else one a core].")]
-DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Say how many runs are missing, and how long they should take.")
 ]
 
 

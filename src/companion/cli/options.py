@@ -2,7 +2,7 @@
 
 import csv
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 Data = Annotated[Path | None, Option(help="The folder of data sets [default: COMPANION_DATA].")]
 Store = Annotated[Path | None, Option(help="The folder of trained runs [default: COMPANION_STORE].")]
 Retrain = Annotated[bool, Option("--retrain", help="Ignore the runs recorded with the book.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster.")]
+Workers = Annotated[int | None, Option(help="Processes here [default: one a GPU, else one a core].")]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Say how many runs are missing, and how long they should take.")
+]
 Patient = Annotated[str | None, Option(metavar="COLUMN", help="Cluster intervals and tests by this column.")]
 Positive = Annotated[str | None, Option(metavar="A,B", help="The label's classes that count as positive.")]
 BinsOption = Annotated[
@@ -47,7 +52,7 @@ def listed(text: str) -> list[str]:
     ]
 
 
-def parse_bins(options: list[str] | None) -> dict[str, "Bins"]:
+def parse_bins(options: list[str] | None) -> dict[str, "Bins"] | None:
     """
     >>> parse_bins(["age=40,60", "bmi=3", "dose=65,"])
     {'age': [40.0, 60.0], 'bmi': 3, 'dose': [65.0]}
@@ -61,7 +66,7 @@ def parse_bins(options: list[str] | None) -> dict[str, "Bins"]:
             raise UserError(
                 f"Cannot read --bins {option}. Write age=3 for thirds or age=40,60 for cuts."
             ) from None
-    return bins
+    return bins or None
 
 
 def parse_unknown(options: list[str] | None) -> dict[str, list[str]] | None:
@@ -78,18 +83,15 @@ def parse_unknown(options: list[str] | None) -> dict[str, list[str]] | None:
     return codes or None
 
 
-def parse_split(split: str | None, all_rows: bool) -> str | Literal[False] | None:
-    if split and all_rows:
-        raise UserError("--split names a column of splits, and --all-rows ignores any. Give one of them.")
-    return False if all_rows else split
-
-
 def keywords(given: dict[str, Any], *of_command: str) -> dict[str, Any]:
     """The options of a command on a table, as its function takes them, less those `of_command` alone."""
-    lists = ("attributes", "positive", "balance_on")
+    lists = ("attributes", "positive", "balance_on", "methods", "groupings", "features")
     parsed: dict[str, Any] = {name: listed(given[name]) for name in lists if given.get(name) is not None}
     parsed["bins"], parsed["unknown"] = parse_bins(given["bins"]), parse_unknown(given["unknown"])
-    parsed["split"] = parse_split(given["split"], given["all_rows"])
+    if given["all_rows"]:
+        if given["split"]:
+            raise UserError("--split names a column of splits, and --all-rows ignores any. Give one of them.")
+        parsed["split"] = False
     left_out = ("file", "all_rows", "style", "report", *of_command)
     return {name: value for name, value in given.items() if name not in left_out} | parsed
 

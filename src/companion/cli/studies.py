@@ -8,15 +8,13 @@ import typer
 from typer import Argument, Option
 
 from companion.cli import options
-from companion.cli.options import Data, Retrain, Store, assigned, listed
+from companion.cli.options import Data, DryRun, Retrain, Scheduler, Store, Workers, assigned
 from companion.cli.output import Format, FormatOption, check_destination, emit, print_table, write
 from companion.console import notice
 from companion.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster.")]
 
 #: What `--format table` shows of a sweep. CSV and JSON have every column.
 _SHOWN = [
@@ -86,12 +84,8 @@ def sweep(
     store: Store = None,
     retrain: Retrain = False,
     scheduler: Scheduler = None,
-    workers: Annotated[
-        int | None, Option(help="Processes here [default: one a GPU, else one a core].")
-    ] = None,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Say how many runs are missing, and how long they should take.")
-    ] = False,
+    workers: Workers = None,
+    dry_run: DryRun = False,
     style: FormatOption = Format.table,
     label: Annotated[str | None, _with_file("COLUMN", "the column to predict.")] = None,
     attributes: Annotated[str | None, _with_file("A,B", "the attribute columns.")] = None,
@@ -159,13 +153,7 @@ def _keywords(given: dict[str, Any]) -> dict[str, Any]:
     settings = {name: _value(text) for name, text in assigned("--set", given["setting"]).items()}
     if clash := settings.keys() & given:
         raise UserError(f"{min(clash)} is not a setting. Give it as an option of its own: see --help.")
-    lists = ("methods", "groupings", "attributes", "features", "positive")
-    parsed: dict[str, Any] = {name: listed(given[name]) for name in lists if given[name] is not None}
-    parsed["split"] = options.parse_split(given["split"], given["all_rows"])
-    parsed["bins"] = options.parse_bins(given["bins"]) or None
-    parsed["unknown"] = options.parse_unknown(given["unknown"])
-    of_command = ("file", "dataset", "setting", "all_rows", "style", "report")
-    return {name: value for name, value in given.items() if name not in of_command} | parsed | settings
+    return options.keywords(given, "dataset", "setting") | settings
 
 
 def _show_trial(result: "pd.DataFrame", file: Path, report: Path | None, style: Format) -> None:

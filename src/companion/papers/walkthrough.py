@@ -20,6 +20,9 @@ from companion.advice.trial.planning import METHODS, Trial, plan_trial
 from companion.advice.trial.report import by_group, by_model, less_erm, separable
 from companion.datasets import catalogue
 from companion.datasets.designs import Separability
+from companion.datasets.draws import draw
+from companion.datasets.sources.ham10000 import LAYOUT
+from companion.datasets.sources.layout import Checked
 from companion.errors import UserError
 from companion.folders import data_folder
 from companion.settings import digest
@@ -164,10 +167,6 @@ def _audited(trial: Trial, run: Run, patient: str | None) -> pd.DataFrame:
 
 def _on_ham10000(options: dict[str, Any], seeds: int, folder: Path) -> Trial:
     """The trial on the publisher's metadata and the other chapters' frozen features, where age is known."""
-    from companion.datasets.draws import draw
-    from companion.datasets.sources.checked import Checked
-    from companion.datasets.sources.ham10000 import LAYOUT
-
     options = dict(options)
     backbone = options.pop("backbone", None)
     spec = plan("ham10000", design=Separability(attribute="age"), data=folder, backbone=backbone)[0]

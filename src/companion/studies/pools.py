@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
@@ -89,15 +90,11 @@ def local_pool(data: Path, workers: int | None, *, runs: int, asked: int, finetu
     """
     from loky import get_reusable_executor
 
-    def executor(size: int) -> Any:
-        # Workers stay for a while, so that the next sweep does not wait for torch to load.
-        environment = _WORKER_ENVIRONMENT | {
-            name: os.environ[name] for name in _PASSED_ON if name in os.environ
-        }
-        return get_reusable_executor(
-            size, timeout=30, initializer=_end_with, initargs=(os.getpid(),), env=environment
-        )
-
+    environment = _WORKER_ENVIRONMENT | {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+    # Workers stay for a while, so that the next sweep does not wait for torch to load.
+    executor = partial(
+        get_reusable_executor, timeout=30, initializer=_end_with, initargs=(os.getpid(),), env=environment
+    )
     slots = min(workers or (1 if finetuning else cores()), runs)
     try:
         probe = executor(slots).submit(count_accelerators)

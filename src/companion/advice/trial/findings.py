@@ -10,15 +10,11 @@ from companion.advice.advise import wording
 from companion.advice.coding.counts import combinations_seen
 from companion.advice.text import EVERYONE
 from companion.advice.trial.contrasts import METRICS, HeldOut
-from companion.advice.trial.planning import Trial, plan_trial
-from companion.advice.trial.splitting import FEWEST, rarer_class
+from companion.advice.trial.planning import FEWEST, Trial, rarer_class
 from companion.analysis.metrics import best_threshold
-from companion.analysis.words import decimals, interval
+from companion.analysis.words import decimals, heading, interval
 from companion.errors import UserError
-from companion.methods import METHODS
-from companion.studies.scheduler import cost
 from companion.studies.spec import Run
-from companion.tables.reading import Table
 
 TARGET, COLLECTED = "target", "as collected"
 ERM = ("erm", "none")
@@ -28,13 +24,6 @@ COLUMNS = [
     *("method", "grouping", "population", "attribute", "group", "metric", "estimate", "low", "high"),
     *("difference", "difference_low", "difference_high", "finding", "n", "seeds"),
 ]
-
-
-def sweep_table(table: Table, *, dry_run: bool = False, **options: Any) -> pd.DataFrame:
-    """The whole trial, from a table to its findings. The options are those of `sweep`."""
-    where = {name: options.pop(name, None) for name in ("store", "scheduler", "workers")}
-    trial = plan_trial(table, **options)
-    return cost(trial.specs, **where) if dry_run else findings(trial, trial.train(**where))
 
 
 def on_test_rows(run: Run) -> tuple[np.ndarray, float]:
@@ -92,9 +81,7 @@ def leader(result: pd.DataFrame) -> pd.Series | None:
 
 def title(name: str, grouping: str) -> str:
     """A model in words. A reader's method goes by the name of its class."""
-    return (METHODS[name].title if name in METHODS else name) + (
-        "" if grouping == "none" else f" on {grouping}"
-    )
+    return heading(name) + ("" if grouping == "none" else f" on {grouping}")
 
 
 def _populations(trial: Trial) -> Iterator[tuple[dict[str, Any], np.ndarray, HeldOut | None]]:

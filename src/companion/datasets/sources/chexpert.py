@@ -3,8 +3,7 @@
 import pandas as pd
 
 from companion.datasets.recipes import PHOTOS
-from companion.datasets.sources.checked import SEX_AGE, SEX_AGE_RACE, Checked, race_group
-from companion.datasets.sources.layout import Layout, Located
+from companion.datasets.sources.layout import SEX_AGE, SEX_AGE_RACE, Checked, Layout, Located, race_group
 from companion.datasets.stored import Stored
 from companion.errors import UserError
 

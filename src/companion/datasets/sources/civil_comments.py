@@ -7,8 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from companion.datasets.sources.checked import Checked
-from companion.datasets.sources.layout import Layout, Located
+from companion.datasets.sources.layout import Checked, Layout, Located
 
 LAYOUT = Layout(
     prefix="civil",

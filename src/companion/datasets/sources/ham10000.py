@@ -3,8 +3,7 @@
 import pandas as pd
 
 from companion.datasets.sampling import SPLITS
-from companion.datasets.sources.checked import SEX
-from companion.datasets.sources.layout import Layout, Located
+from companion.datasets.sources.layout import SEX, Layout, Located
 
 LAYOUT = Layout(
     prefix="ham10000",

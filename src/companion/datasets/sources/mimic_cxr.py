@@ -2,8 +2,7 @@
 
 import pandas as pd
 
-from companion.datasets.sources.checked import RACES, SEX_AGE_RACE, race_group
-from companion.datasets.sources.layout import Layout, Located
+from companion.datasets.sources.layout import RACES, SEX_AGE_RACE, Layout, Located, race_group
 
 LAYOUT = Layout(
     prefix="mimic",

@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 
 from companion.datasets.dataset import Dataset
-from companion.datasets.sources.checked import OLDEST, SEX_AGE
-from companion.datasets.sources.layout import Layout, Located
+from companion.datasets.sources.layout import OLDEST, SEX_AGE, Layout, Located
 
 ROWS = {"nih_cxr14": 112_120, "nih_sample": 2_075}
 FINDINGS = (

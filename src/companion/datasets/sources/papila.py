@@ -3,8 +3,7 @@
 import pandas as pd
 
 from companion.datasets.recipes import MEDICAL_IMAGES
-from companion.datasets.sources.checked import SEX_AGE
-from companion.datasets.sources.layout import Layout, Located
+from companion.datasets.sources.layout import SEX_AGE, Layout, Located
 
 LAYOUT = Layout(
     prefix="papila",

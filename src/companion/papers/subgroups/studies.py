@@ -6,12 +6,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from companion.analysis.metrics import accuracy, auc, cell_accuracy
+from companion.analysis.metrics import accuracy, cell_accuracy
 from companion.datasets.catalogue import dataset as catalogued
 from companion.datasets.designs import Shortcut
 from companion.errors import UserError
@@ -22,6 +22,7 @@ from companion.studies.results import tabulate, thresholds
 from companion.studies.spec import Run, RunSpec
 from companion.theory.cells import PAPER_RATES, WEAKER_RATES
 from companion.theory.groupings import Grouping, GroupingLike, grouping
+from companion.theory.partitions import spread
 
 #: The data sets on which the first paper's studies are recorded.
 SHORTCUT_DATASETS = ("mnist", "civil_comments_sample", "ham10000")
@@ -174,8 +175,6 @@ def partition_sample(
     **settings: Any,
 ) -> list[RunSpec]:
     """Resampling, end to end, on partitions of the eight cells that span the range of the divergence."""
-    from companion.theory.partitions import spread
-
     groupings = spread(count, aligned)
     return shortcut(
         dataset,
@@ -201,27 +200,14 @@ def accuracy_by_cell(run: Run) -> np.ndarray:
     return cell_accuracy(run.rows, run.scores > thresholds([run]))
 
 
-def _validation(run: Run, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Which stored rows are for validation, with their labels and groups."""
-    val = (run.rows["split"] == "val").to_numpy()
-    return val, run.rows["y"].to_numpy()[val], grouping(name).assign(run.rows[val], run.spec.data.seed)
-
-
-def worst_group(
-    runs: Sequence[Run], name: str, *, metric: Literal["accuracy", "auc"] = "accuracy"
-) -> np.ndarray:
-    """For runs of one draw, the lowest validation metric among the groups that have any rows."""
-    val, labels, groups = _validation(runs[0], name)
-    scores = np.stack([run.scores[val] for run in runs])
-    if metric == "accuracy":
-        scores = scores > thresholds(runs)[:, None]
-    measure = accuracy if metric == "accuracy" else auc
-    found = np.array(
-        [measure(labels[groups == group], scores[:, groups == group]) for group in np.unique(groups)]
-    )
-    if np.isnan(found).any():
-        raise UserError(f"A group of {name} holds one class, so it has no AUC. Select on accuracy instead.")
-    return found.min(axis=0)
+def _worst_group(runs: Sequence[Run], name: str) -> np.ndarray:
+    """For runs of one draw, the lowest validation accuracy among the groups that have any rows."""
+    val = (runs[0].rows["split"] == "val").to_numpy()
+    rows = runs[0].rows[val]
+    labels, groups = rows["y"].to_numpy(), grouping(name).assign(rows, runs[0].spec.data.seed)
+    predictions = np.stack([run.scores[val] for run in runs]) > thresholds(runs)[:, None]
+    members = (groups == group for group in np.unique(groups))
+    return np.min([accuracy(labels[each], predictions[:, each]) for each in members], axis=0)
 
 
 def select(runs: Sequence[Run], groupings: Sequence[str]) -> pd.DataFrame:
@@ -235,7 +221,7 @@ def select(runs: Sequence[Run], groupings: Sequence[str]) -> pd.DataFrame:
     chosen, names = [], []
     for indices in table.groupby([run.spec.data.key for run in runs], sort=False).indices.values():
         for name in groupings:
-            chosen.append(indices[worst_group([runs[index] for index in indices], name).argmax()])
+            chosen.append(indices[_worst_group([runs[index] for index in indices], name).argmax()])
             names.append(grouping(name).name)
     picked = table.iloc[chosen].reset_index(drop=True)
     return picked.assign(trained_on=picked["grouping"], grouping=names, selection=names)
