@@ -112,8 +112,9 @@ def sweep(
         dial: On digits, the true separability of the attribute `tint`.
         mechanism: In `disease`: none, presentation, prevalence or annotation.
         strength: The share of Group 1's positives that the mechanism strikes.
-        label, attributes, features, embeddings, images, image_folder, text, patient, positive, bins, missing,
-            unknown, blank_is_negative, cut, sheet: How to read a table, as in `table_dataset`.
+        label, attributes, patient, positive, bins: A table's columns, as in `table_dataset`.
+        features, embeddings, images, image_folder, text: What the model sees of each row, likewise.
+        missing, unknown, blank_is_negative, cut, sheet: How to read the table, likewise.
         split: In the trial, a column of train, val and test: by default any that is one, and if False none.
         top: How many of the best groupings the trial takes: by default 3.
         target: In the trial, a table of the target's shares, as in `advise`.
