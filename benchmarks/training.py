@@ -26,12 +26,11 @@ from companion.folders import data_folder
 from companion.papers.subgroups.every_grouping import every_grouping, templates
 from companion.papers.subgroups.studies import SHORTCUT_DATASETS
 from companion.studies import scheduler
-from companion.training import worker
 from companion.studies.planning import plan
 from companion.studies.pools import cores
 from companion.studies.results import results
 from companion.theory.partitions import partitions as every_partition
-from companion.training import hardware
+from companion.training import hardware, worker
 from companion.training.pretrained.embedding import embed
 
 PAPER_METHODS = ("erm", "gdro", "resampling", "domainind", "cfair")

@@ -9,8 +9,7 @@ import pytest
 
 from companion.datasets.designs import Shortcut
 from companion.errors import UserError
-from companion.papers.recording import LARGEST
-from companion.papers.recording import RECORDED
+from companion.papers.recording import LARGEST, RECORDED
 from companion.studies import store as module
 from companion.studies.planning import plan
 from companion.studies.results import tabulate
