@@ -33,7 +33,7 @@ def test_a_changed_command_gives_a_page_from_the_quick_plan(chapter, store, tmp_
     page = BeautifulSoup(
         (tmp_path / f"{chapter.name}.html").read_text(encoding="utf-8"), "html.parser"
     ).article
-    assert "dataset=mnist" in page.select(".book-notice pre")[0].text
+    assert any("dataset=mnist" in block.text for block in page.select(".book-notice pre"))
     assert command in [block.text for block in page.select(".cell_output pre")]
     said = " ".join(paragraph.text for paragraph in page.select("p.said")).split()
     assert said and not {"nan", "+nan", "inf", "None"} & {word.strip(".,()%") for word in said}

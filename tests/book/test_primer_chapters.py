@@ -114,7 +114,7 @@ def test_the_defaults_ask_for_the_recorded_runs(asked, chapter):
 
 def test_a_new_dial_is_trained_briefly_beside_the_recorded_real_pairs(asked):
     specs = asked("fair_representations", dials=[0.6, 0.7, 0.95], attribute="view")
-    assert dials(specs) == {0.6, 0.7, 0.95} and {spec.recipe.epochs for spec in on("mnist5k", specs)} == {5}
+    assert dials(specs) == {0.6, 0.7, 0.95} and {spec.recipe.epochs for spec in on("mnist5k", specs)} == {8}
     real = primer_studies.fair_representations("nih_sample", "view") + primer_studies.separability(
         "nih_sample", "view"
     )
@@ -126,7 +126,7 @@ def test_a_new_strength_keeps_the_ends_of_the_dial_alone(asked):
     assert specs == on("mnist5k", specs) and dials(specs) == {0.5, 0.999}
 
 
-@pytest.mark.parametrize(("strength", "epochs"), [(0.25, 15), (0.4, 5)])
+@pytest.mark.parametrize(("strength", "epochs"), [(0.25, 15), (0.4, 8)])
 def test_beside_one_real_pair_the_dial_is_recorded_or_else_quick(asked, strength, epochs):
     specs = asked("underdiagnosis", dataset="ham10000", attribute="age", epochs=2, strength=strength)
     assert {(spec.data.design.attribute, spec.recipe.epochs) for spec in specs} == {
