@@ -54,10 +54,11 @@ def by_category(
     rows = rows[rows["category"].isin(names)]
     lanes = rows.groupby(["source", "series"]).ngroup()
     rows = rows.assign(lane=lanes if (lanes.groupby(rows["category"]).nunique() > 1).any() else 0)
+    used = sorted(set(rows["lane"].tolist()))
     ruled = alt.Axis(ticks=False, domain=False, grid=True, tickBand="extent", labelLimit=480, labelPadding=6)
     where = {
         "y": alt.Y("category:N", title=None, scale=alt.Scale(domain=names, padding=0), axis=ruled),
-        "yOffset": alt.YOffset("lane:O", scale=alt.Scale(type="point", padding=1.2)),
+        "yOffset": alt.YOffset("lane:O", scale=alt.Scale(type="point", padding=1.2, domain=used)),
     }
     layers = _marks(rows, series, looks, where, axis="x", title=title)
     if tick:
