@@ -2,6 +2,7 @@
 
 import shutil
 from importlib.metadata import distribution, version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +30,11 @@ def _vega_bundle() -> Path:
     return cached
 
 
-def _require_staging(app: Sphinx, config: Config) -> None:
+def _configure(app: Sphinx, config: Config) -> None:
     if not config.companion_staged:
         raise ConfigError("Build this book with `companion build`, which executes its chapters first.")
+    if not find_spec("torch"):  # the API page describes ERM
+        config.autodoc_mock_imports = ["torch"]
 
 
 def _mend_dashes(app: Sphinx, doctree: nodes.document) -> None:
@@ -60,7 +63,7 @@ def _add_scripts(app: Sphinx, page: str, template: str, context: dict[str, Any],
 def setup(app: Sphinx) -> dict[str, bool]:
     app.add_config_value("companion_staged", False, "")
     app.add_css_file("book.css", priority=900)
-    app.connect("config-inited", _require_staging)
+    app.connect("config-inited", _configure)
     app.connect("builder-inited", _write_scripts)
     app.connect("doctree-read", _mend_dashes)
     app.connect("html-page-context", _add_scripts)

@@ -137,6 +137,7 @@ def _say_what_is_left_out(
     what = "your own runs" if partly else "the full study"
     if small:
         cost = duration(quick_plan.seconds_in_full(small, full) / cores())
+        embedding = ", once they are embedded" if small[0].spec.recipe.mode == "frozen" else ""
         words = [
             "This page follows the quick plan, since your parameters need new training.",
             f"It has {_count(len(small), 'run')} on the 5,000 digits that come with the library: "
@@ -146,7 +147,8 @@ def _say_what_is_left_out(
             "So its numbers are rough, and are not those of the full study.",
             f"It leaves out {what} on {listed(others)}." if others else "",
             omits,
-            f"This command runs the full study on the digits: {count:,} new runs, about {cost} at this pace.",
+            f"This command runs the full study on the digits: {count:,} new runs,",
+            f"about {cost} at this pace{embedding}.",
         ]
     else:
         words = [
