@@ -26,7 +26,7 @@ CHANGES = {
     "confidence": "0.9",
     "dataset": "mnist",
     "dials": "0.6,0.75,0.95",
-    "edges": "A->X,Y->X",
+    "edges": "A->X_A,Z->X_Z,Z->Y,A->Y",
     "epochs": "3",
     "groupings": "A,SY,AY",
     "larger_size": "3000",
