@@ -1,6 +1,6 @@
 """Seconds to a page, for each chapter with each of its parameters changed alone. Run it on an idle machine.
 
-    python benchmarks/chapters.py [CHAPTER ...] > benchmarks/chapters.md
+    python benchmarks/chapters.py [CHAPTER ...]    # prints the table of benchmarks/chapters.md
     python benchmarks/chapters.py --pages DIR      # keeps the pages, to read
 
 Each call has an empty data folder, store and cache. `mode` and `backbone` need their pretrained weights
@@ -62,7 +62,7 @@ def seconds(chapter, setting, pages):
 
 
 def changed(chapter, name):
-    on_the_dial = name == "dataset" and "attribute" in chapter.parameters
+    on_the_dial = name == "dataset" and "dials" in chapter.parameters
     return f"{name}={'ham10000' if on_the_dial else CHANGES[name]}"
 
 
