@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from companion.datasets.draws import Draw
 from companion.studies.planning import plan
+from companion.theory.groupings import Grouping
 from companion.training.cohort import Cohort
 from companion.training.features import Whitening
 from companion.training.hardware import Hardware
@@ -146,6 +147,18 @@ def test_gdro_finds_the_hardest_weights_of_noisy_groups():
     least_worst = minimize(lambda v: v[3], [0, 0, 0, 1], constraints=bound).fun
     assert least_loss(gdro.details["mean_group_weights"]) == pytest.approx(least_worst, abs=0.005)
     assert least_loss(np.full(4, 0.25)) < least_worst - 0.02
+
+
+@pytest.mark.parametrize(("levels", "skew"), [(60, 1.3), (3, 4), (40, 0)])
+def test_gdro_on_many_or_tiny_groups_ranks_as_well_as_resampling(levels, skew):
+    rows, x = table(0, train=4000, prevalence=0.2)
+    rng, shares = np.random.default_rng(1), 1 / np.arange(1, levels + 1) ** skew
+    rows["A"] = rng.choice(levels, size=len(rows), p=shares / shares.sum())
+    unfittable = (rows["A"] == levels - 1) & (rows["y"] == 1) & bool(skew)
+    x[unfittable, :4] -= 3
+    runs = trained(rows, x, methods=["gdro", "resampling"], groupings=Grouping("fine", ("y", "A")))
+    gdro, resampling = (roc_auc_score(rows["y"][4000:], run.scores) for run in runs)
+    assert gdro > resampling - 0.03 > 0.6
 
 
 def test_whitening_is_of_the_training_rows_and_takes_constant_and_repeated_columns():

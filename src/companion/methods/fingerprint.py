@@ -18,7 +18,7 @@ RELEASED = {
     "resampling": "90c0484f6a811a52257e",
     "reweighting": "ecd316ab1fe2bc4078a7",
     "optimal": "6c15124a5c8ccf80ca56",
-    "gdro": "01ef4b05d46e00908a2f",
+    "gdro": "fdf4b3c0aa91ee0df83f",
     "domainind": "25df2cef4a68c2977749",
     "cfair": "ca8f95f033d3ba2655bc",
     "jtt": "d9bde7d1de40a937dad8",

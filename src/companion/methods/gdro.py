@@ -9,13 +9,16 @@ from torch import Tensor
 from companion.methods.erm import Batch, Problem
 from companion.methods.resampling import Resampling
 
+#: On heads, a smaller group keeps an equal share. Its loss is mostly chance, and could win all the weight.
+FEWEST_TO_COMPETE = 30
+
 
 class GroupDRO(Resampling):
     """Each step raises the weight q of the groups whose loss is high, then descends on Σ q·loss.
 
     As in the authors' code, batches are shuffled by default, and an absent group has a loss of 0.
-    On heads q runs to its equilibrium, where those zeros would starve a rare group. So there a group's loss
-    is divided by the chance that it is in the batch.
+    On heads q runs to its equilibrium. There the step is divided by the number of groups, since each group's
+    loss in a batch is the noisier for it.
     """
 
     weights: Tensor
@@ -24,7 +27,7 @@ class GroupDRO(Resampling):
 
     def __init__(self, problem: Problem, *, step_size: float, adjustment: float, sampler: str) -> None:
         super().__init__(problem)
-        self.step_size, self.sampler = step_size * (problem.pace or 1), sampler
+        self.step_size, self.sampler = step_size, sampler
         present = (self.sizes > 0).float()
         self.register_buffer("weights", present / present.sum(1, keepdim=True))
         self.register_buffer("total_weights", torch.zeros_like(present))
@@ -35,10 +38,13 @@ class GroupDRO(Resampling):
 
     def loss(self, batch: Batch) -> Tensor:
         losses = self.group_losses(batch)
-        if self.problem.pace and self.sampler == "shuffled":
-            absent = (1 - self.sizes.clamp(min=1) / len(self.problem.labels)) ** batch.groups.shape[1]
-            losses = losses / (1 - absent)
-        self.weights = (self.weights.log() + self.step_size * (losses.detach() + self.allowance)).softmax(1)
+        rise = self.step_size * (losses.detach() + self.allowance)
+        if pace := self.problem.pace:
+            share, competing = 1 / (self.sizes > 0).sum(1, keepdim=True), self.sizes >= FEWEST_TO_COMPETE
+            won = (self.weights.log() + pace * share * rise).where(competing, -torch.inf).softmax(1)
+            self.weights = (won * share * competing.sum(1, keepdim=True)).where(competing, self.weights)
+        else:
+            self.weights = (self.weights.log() + rise).softmax(1)
         self.total_weights += self.weights
         return (self.weights * losses).sum(1)
 

@@ -10,8 +10,8 @@ from companion.datasets.recipes import MEDICAL_IMAGES, STEPPED, TEXT
 _HEADS = {"optimiser": "ridge", "ridge": 2.0, "epochs": 30, "batch_size": 128, "learning_rate": 0.025}
 #: Where no epoch is chosen, the penalty must not fade away. Validation rows prefer 0.01 to 0.1.
 _LAST_PENALTY = 0.03
-#: gDRO's weights must reach their equilibrium within a few short epochs.
-HEAD_OPTIONS = {"step_size": 0.3}
+#: gDRO's weights must reach their equilibrium within a few short epochs, so each batch needs every group.
+HEAD_OPTIONS = {"step_size": 1.2, "sampler": "balanced"}
 HIDDEN_UNITS = 64
 
 
