@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from companion.analysis.words import across, interval, judged, tally, where, wide
+from companion.analysis.words import across, interval, judged, readable, tally, where, wide
 
 ESTIMATES = pd.DataFrame(
     {
@@ -64,4 +64,29 @@ def test_a_wide_table_keeps_its_order_and_marks_what_failed():
     assert table.to_dict("list") == {
         "Data set": ["Coloured MNIST", "HAM10000", "CelebA"],
         "gDRO": ["0.2 (0.1\xa0to\xa00.3)", "-0.2 (-0.3\xa0to\xa0-0.1)", "–"],
+    }
+
+
+@pytest.mark.parametrize("form", ["+.3f", ".2f", "+.1%", None])
+def test_the_ends_of_an_interval_stay_on_their_side_of_every_bound(form):
+    bounds = np.array([0, -0.01, 0.0125])
+    for low in (bounds[:, None] + [-4e-4, -3e-6, 3e-6, 4e-4]).flat:
+        text = interval(0.1, low, 0.2, form, bounds=bounds[1:]).split("(")[1].split()[0]
+        shown = float(text.rstrip("%")) / (100 if "%" in text else 1)
+        assert (np.sign(np.round(shown - bounds, 12)) == np.sign(low - bounds)).all()
+
+
+def test_a_table_to_read_has_titles_and_no_signed_or_false_zero():
+    table = pd.DataFrame(
+        {
+            "dataset": ["nih_sample", "mine"],
+            "gdro": [-1e-5, np.nan],
+            "p": [1e-9, 0.05004],
+            "low": [-4e-4, 0.5],
+        }
+    )
+    assert readable(table.assign(n=[1, 2]).set_index("dataset")).to_dict("split") == {
+        "index": ["NIH ChestX-ray14 sample", "mine"],
+        "columns": ["gDRO", "p", "low", "n"],
+        "data": [["0.000", "< 0.001", "-0.0004", "1"], ["–", "0.05004", "0.500", "2"]],
     }

@@ -9,6 +9,7 @@ from scipy.stats import ttest_1samp
 from sklearn.metrics import roc_auc_score
 
 import companion
+from companion.analysis import words
 from companion.papers.subgroups import studies
 from companion.studies.results import thresholds
 from companion.studies.scheduler import collect, known
@@ -79,7 +80,7 @@ class Truth:
 
     def interval(self, sample, form="+.3f"):
         low, high = ttest_1samp(sample, 0).confidence_interval()
-        return f"{np.mean(sample):{form}} ({low:{form}} to {high:{form}})"
+        return words.interval(np.mean(sample), low, high, form)
 
 
 @pytest.fixture

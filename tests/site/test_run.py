@@ -25,7 +25,8 @@ def test_a_page_stands_alone_and_keeps_the_users_text_as_text(book):
     assert f"Computed here, for {MARKUP}." in article.text
     assert [cell.text for cell in article.select("table")[-1].select("td")[1::3]] == ["4", "1, 2, 3", MARKUP]
     assert "seeds: int" not in article.text and "# Parameters" not in article.text
-    assert "companion run squares -p seeds=4 -p powers=1,2,3" in article.text
+    assert "companion run squares -p seeds=4 -p 'label=" in article.text and "powers=" not in article.text
+    assert article.select("details.book-parameters:not([open]) table")
     assert "Euclid and Heath, 1908" in article.text and "see What can go wrong?, the same" in article.text
     assert [fold.text for fold in article.select("summary .collapsed")][-2:] == ["Show the code", "Solution"]
     assert not article.select("b") and len(article.select(".vl-chart")) == 2

@@ -24,6 +24,7 @@ from companion.charts import PANEL, WIDTH, palette
 
 OURS, QUOTED = palette.SOURCE
 _LOOKS = {"method": palette.METHOD, "source": palette.SOURCE, "group": palette.GROUP}
+_NAMED = ("dataset", "method")  # these columns hold names, which a chart shows as titles
 _NARROW = PANEL - 35  # three of these fit the page beside their shared axis
 _HEIGHT = 200
 
@@ -50,7 +51,8 @@ def by_category(
     """
     rows = _tidy(table, series, panel, reference, category=category, **({"tick": tick} if tick else {}))
     present = rows["category"].drop_duplicates().tolist()
-    names = [name for name in order if name in present] if order else present
+    wanted = map(words.heading, order) if order and category in _NAMED else order
+    names = [name for name in wanted if name in present] if wanted else present
     rows = rows[rows["category"].isin(names)]
     lanes = rows.groupby(["source", "series"]).ngroup()
     rows = rows.assign(lane=lanes if (lanes.groupby(rows["category"]).nunique() > 1).any() else 0)
@@ -137,17 +139,19 @@ def _tidy(
     table = table.dropna(subset="estimate").reset_index(drop=True)
     rows = table.reindex(columns=["estimate", "low", "high"]).astype(float)
     rows["source"] = table.get("source", OURS)
-    rows["series"] = table[series] if series else ""
-    if series == "method":
-        rows["series"] = rows["series"].replace(palette.METHOD_NAMES)
+    rows["series"] = _column(table, series) if series else ""
     if reference is not None:
         rows["reference"] = table[reference] if isinstance(reference, str) else reference
     if panel:
-        titles = table[panel].map(words.heading) if panel == "dataset" else table[panel]
+        titles = _column(table, panel)
         ours = rows["source"] != QUOTED
         absent = ours.any() & ~ours.groupby(titles).transform("any")
         rows["panel"] = titles.mask(absent, titles + "\n(not run here)")
-    return rows.assign(**{name: table[column] for name, column in columns.items()}).round(6)
+    return rows.assign(**{name: _column(table, column) for name, column in columns.items()}).round(6)
+
+
+def _column(table: pd.DataFrame, name: str) -> pd.Series:
+    return table[name].map(words.heading) if name in _NAMED else table[name]
 
 
 def _numeric(channel: Any, field: str, title: str | None, form: str = "") -> Any:
@@ -157,7 +161,7 @@ def _numeric(channel: Any, field: str, title: str | None, form: str = "") -> Any
 
 def _key(series: str, looks: palette.Key | None) -> palette.Key:
     key = looks or _LOOKS.get(series, palette.Key())
-    return key.named(palette.METHOD_NAMES) if series == "method" else key
+    return key.named({name: words.heading(name) for name in key}) if series in _NAMED else key
 
 
 def _placed(rows: pd.DataFrame, series: str | None, looks: palette.Key | None, where: dict) -> alt.Chart:

@@ -27,6 +27,10 @@ OURS, PAPER = "#1f9bb0", "#b07d48"
 GROUP_0, GROUP_1 = "#8f6fe0", "#a8a024"
 #: Methods that balance groups by fixed weights, learn the weights, split the head, or hide the group.
 BALANCING, ROBUST, SPLIT_HEAD, INVARIANT = "#009e73", "#d55e00", "#3577d4", "#cc79a7"
+#: Methods that learn from a first model's errors, and those that correct the last layer or its scores.
+SECOND_PASS, LAST_LAYER = "#b39700", "#a463d6"
+#: Real pairs of a data set and an attribute, beside the dial, which is `OURS`.
+REAL_PAIR = "#d6589f"
 #: What holds, and what fails.
 HOLDS, FAILS = "#5fb878", "#d6334c"
 
@@ -80,17 +84,22 @@ class Key(dict[str, Look]):
 ALIGNMENT = Key({"bias-aligned": Look(ALIGNED), "bias-conflicting": Look(CONFLICTING, "square")})
 SOURCE = Key({"ours": Look(OURS), "paper (quoted)": Look(PAPER, "diamond")})
 GROUP = Key({"Group 0": Look(GROUP_0), "Group 1": Look(GROUP_1, "square")})
+PAIR = Key({"digits on the dial": Look(OURS), "real pairs": Look(REAL_PAIR, "square")})
 METHOD = Key(
     {
         "erm": Look(NEUTRAL, "cross"),
         "resampling": Look(BALANCING),
         "reweighting": Look(BALANCING, "triangle-right"),
         "optimal": Look(BALANCING, "diamond"),
-        "jtt": Look(BALANCING, "triangle-left"),
+        "subg": Look(BALANCING, "triangle-left"),
+        "jtt": Look(SECOND_PASS, "triangle-left"),
+        "dfr": Look(LAST_LAYER, "diamond"),
+        "logit_adjustment": Look(LAST_LAYER, "triangle-right"),
         "gdro": Look(ROBUST, "square"),
         "domainind": Look(SPLIT_HEAD, "triangle-up"),
         "cfair": Look(INVARIANT, "triangle-down"),
         "adversarial": Look(INVARIANT, "M0,-1L.95,-.31L.59,.81L-.59,.81L-.95,-.31Z"),
+        "erasure": Look(INVARIANT, "square"),
     }
 )
 METHOD_NAMES = {name: info.title for name, info in METHODS.items()}

@@ -51,9 +51,16 @@ def show(chart: "alt.typing.ChartType", *, alt: str, source: str) -> None:
 
 
 def show_table(frame: "pd.DataFrame", *, source: str, digits: int = 3) -> None:
-    """Show the whole of a table, with its text as text. The index is shown if it is more than row numbers."""
-    markup, text = _table(frame, digits)
-    display({"text/html": markup + _caption(source), "text/plain": f"{text}\n{source}"}, raw=True)
+    """Show the whole of a table, with its text as text, and titles for the names of data sets and methods.
+
+    Numbers get `digits` decimals, and a column `p` or `p_value` is written as p-values.
+    The index is shown if it is more than row numbers.
+    """
+    from companion.analysis.words import readable
+
+    cells = readable(frame, digits)
+    text = cells.to_string(index=_is_labelled(cells))
+    display({"text/html": _table(cells) + _caption(source), "text/plain": f"{text}\n{source}"}, raw=True)
 
 
 def say(*sentences: str) -> None:
@@ -104,30 +111,38 @@ def arguments() -> "Arguments":
     return _checked[0]
 
 
-def show_parameters() -> None:
-    """Show the parameters as they were checked, and the command that makes this page with them."""
+def show_parameters(change: str = "") -> None:
+    """Show a command with a `change` worth trying, or the one that made a changed page. Fold the rest."""
     import pandas as pd
 
-    given, markup, text = arguments(), "", ""
-    lead = "This chapter has no parameters. To run it:"
+    given = arguments()
+    suggested = given.suggested(change)
+    if given.changed():
+        lead, command = "This command makes this page again:", given.command()
+    elif suggested:
+        lead, command = "A change worth trying:", given.command(suggested)
+    else:
+        lead, command = "To run this chapter yourself:", given.command()
+    markup, text = f'<p class="said">{lead}</p>{_command(command)}', f"{lead}\n{command}"
     if given.values:
-        markup, text = _table(pd.DataFrame(given.rows(), columns=["Name", "Value", "Meaning"]), 0)
-        lead = (
-            "This command makes the page again. Change any value in it; those left out keep their defaults."
+        rows = pd.DataFrame(given.rows(), columns=["Name", "Value", "Meaning"])
+        markup += (
+            f'<details class="book-parameters"><summary>All parameters</summary>{_table(rows)}</details>'
         )
-    markup += f'<p class="said">{lead}</p>{_command(given.command())}'
-    display({"text/html": markup, "text/plain": f"{text}\n{lead}\n{given.command()}".strip()}, raw=True)
+        text += f"\n{rows.to_string(index=False)}"
+    display({"text/html": markup, "text/plain": text}, raw=True)
 
 
-def _table(frame: "pd.DataFrame", digits: int) -> tuple[str, str]:
-    """As HTML, and as plain text."""
+def _table(cells: "pd.DataFrame") -> str:
     import pandas as pd
 
-    labelled = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
     with pd.option_context("display.max_colwidth", None):
-        table = frame.to_html(index=labelled, float_format=f"{{:.{digits}f}}".format, na_rep="–", border=0)
-    markup = f'<div class="book-table mathjax_ignore" tabindex="0">{table}</div>'
-    return markup, frame.round(digits).to_string(index=labelled)
+        table = cells.to_html(index=_is_labelled(cells), border=0)
+    return f'<div class="book-table mathjax_ignore" tabindex="0">{table}</div>'
+
+
+def _is_labelled(frame: "pd.DataFrame") -> bool:
+    return any(frame.index.names) or frame.index.dtype.kind not in "iu"
 
 
 def _command(line: str) -> str:

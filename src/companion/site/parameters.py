@@ -33,6 +33,10 @@ RANGES: dict[str, tuple[float, float]] = {
     "confidence": (0.6, 0.9999),
     "dials": (0.5, 0.9999),
     "strength": (0.01, 1),
+    "opacity": (0, 1),
+    "opacities": (0, 1),
+    "marked": (0.5, 1),
+    "tints": (0, 1),
 }
 _CHOICES = {
     "mode": ("auto", "finetune", "frozen"),
@@ -167,10 +171,22 @@ class Arguments:
         """Each parameter's name, value and meaning, to read."""
         return [(name, _to_read(value), self.parameters[name].meaning) for name, value in self.values.items()]
 
+    def suggested(self, change: str) -> dict[str, Any]:
+        """The checked values of a chapter's own `name=value ...`, which must differ from the defaults."""
+        pairs = dict(word.partition("=")[::2] for word in shlex.split(change))
+        try:
+            check_names(pairs, self.parameters)
+            values = {name: self.parameters[name].checked(text) for name, text in pairs.items()}
+        except UserError as mistake:  # the author's fault, not the reader's
+            raise ValueError(f"{{parameters}} {change}: {mistake}") from None
+        if any(value == self.parameters[name].default for name, value in values.items()):
+            raise ValueError(f"{{parameters}} {change}: that is the default. Suggest another value.")
+        return values
+
     def command(self, values: Mapping[str, Any] | None = None) -> str:
-        """The command that runs the chapter with `values`, or with all of its own."""
+        """The command that runs the chapter with `values`, or with those of its own that are changed."""
         words = ["companion", "run", self.chapter]
-        for name, value in (self.values if values is None else values).items():
+        for name, value in (self.changed() if values is None else values).items():
             words += ["-p", f"{name}={as_text(value)}"]
         return shlex.join([*words, "-o", f"{self.chapter}.html"])
 

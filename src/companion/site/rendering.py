@@ -22,15 +22,18 @@ from bs4 import BeautifulSoup
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
+from companion.datasets.catalogue import DATASETS
 from companion.site import BuildError, sources
 from companion.site.page import CHART_MIME
 from companion.site.prose import name_pages, portable
+from companion.studies.provenance import title_under
 
 _SOLUTION = {"code_prompt_show": "Solution", "code_prompt_hide": "Hide the solution"}
 _DOWNLOAD = (
     '<p class="notebook-download"><a href="../_sources/book/{name}.ipynb" download>'
     "Download this chapter as a notebook</a> to run in JupyterLab.</p>"
 )
+_CAPTION = re.compile(r'<p class="source .*?</p>', re.DOTALL)
 _REFERENCES = "## References\n\n```{bibliography}\n```"
 _NEEDED_SCRIPTS = re.compile(r"_static/(vega-bundle|charts|tex-svg-full)\.js")
 _PAGE = """<!DOCTYPE html>
@@ -55,6 +58,7 @@ def _stage_chapter(file: Path, filled: NotebookNode, relink: Callable[[str], str
     """Write a filled-in notebook as a page's source, with its charts as HTML and Markdown for an `ending`."""
     notebook = deepcopy(filled)
     tabulated = any("parameter-table" in sources.tags(cell) for cell in notebook.cells)
+    describes_testbeds = "testbeds" in sources.listed_pages() and file.stem != "testbeds"
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = relink(cell.source)
@@ -65,8 +69,20 @@ def _stage_chapter(file: Path, filled: NotebookNode, relink: Callable[[str], str
         for output in cell.get("outputs", []):
             if CHART_MIME in output.get("data", {}):
                 output.data = {"text/html": _chart(output.data, file.parents[1] / "pictures" / "_charts")}
+            elif "text/html" in output.get("data", {}) and describes_testbeds:
+                output.data["text/html"] = _CAPTION.sub(_with_links, output.data["text/html"])
     notebook.cells.append(new_markdown_cell(ending))
     nbformat.write(notebook, file)
+
+
+def _with_links(caption: re.Match[str]) -> str:
+    """A caption's HTML, with each data set that it names linked to its entry on the page of testbeds."""
+    names = {
+        escape(title_under(name, design)): name for name in DATASETS for design in ("shortcut", "disease")
+    }
+    titles = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    link = '<a href="testbeds.html#{}">{}</a>'
+    return re.sub(rf"\b(?:{titles})(?!\w)", lambda title: link.format(names[title[0]], title[0]), caption[0])
 
 
 def _chart(bundle: dict[str, Any], pictures: Path) -> str:

@@ -132,34 +132,25 @@ def _is_present(name: str) -> bool:
 def _say_what_is_left_out(
     names: list[str], small: list[Run], full: list[RunSpec], omits: str, partly: bool
 ) -> None:
-    count = len({spec.key for spec in full})
     others = [catalogue.dataset(name).title for name in names if name != quick_plan.DATASET]
-    what = "your own runs" if partly else "the full study"
+    left_out = f"{'your own runs' if partly else 'the full study'} on {listed(others)}"
+    count = _count(len({spec.key for spec in full}), "new run")
     if small:
         cost = duration(quick_plan.seconds_in_full(small, full) / cores())
         embedding = ", once they are embedded" if small[0].spec.recipe.mode == "frozen" else ""
         words = [
-            "This page follows the quick plan, since your parameters need new training.",
-            f"It has {_count(len(small), 'run')} on the 5,000 digits that come with the library: "
-            f"{_count(len({run.spec.data.seed for run in small}), 'seed')}, "
-            f"{_each((quick_plan.rows(run.spec) for run in small), 'training row')} and "
+            "Your parameters need new training, so these are the quick plan's rough numbers:",
+            f"{_count(len({run.spec.data.seed for run in small}), 'seed')} of "
+            f"{_each((quick_plan.rows(run.spec) for run in small), 'digit')} for "
             f"{_each((run.spec.recipe.epochs for run in small), 'epoch')}.",
-            "So its numbers are rough, and are not those of the full study.",
-            f"It leaves out {what} on {listed(others)}." if others else "",
+            f"It leaves out {left_out}." if others else "",
             omits,
-            f"This command runs the full study on the digits: {count:,} new runs,",
-            f"about {cost} at this pace{embedding}.",
+            f"The full study on the digits is {count}, about {cost} here{embedding}:",
         ]
     else:
-        words = [
-            f"This page leaves out {what} on {listed(others)}, which would need new training.",
-            f"This command runs the study on {others[0]}: {count:,} new runs. --dry-run gives their cost.",
-        ]
-    if not all(map(_is_digits, names)):
-        words.append("Other data sets go by the same parameter, with --data for their folder.")
-    show_notice(
-        " ".join(filter(None, words)), arguments().command(arguments().changed() | {"dataset": names[0]})
-    )
+        words = [f"This page leaves out {left_out}. {others[0]} would take {count}:"]
+    command = arguments().command(arguments().changed() | {"dataset": names[0]})
+    show_notice(" ".join(filter(None, words)), command)
 
 
 def _count(number: int, noun: str) -> str:

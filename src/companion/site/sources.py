@@ -16,14 +16,14 @@ from companion.errors import unknown
 from companion.folders import book_root
 from companion.site.parameters import Parameter, declared
 
-#: The directive that stands for a cell whose output is the table of parameters.
-_PARAMETERS = re.compile(r"^(`{3,}|:{3,})\{parameters\}.*\n\s*\1$", re.MULTILINE)
+#: The directive that stands for a cell whose output is a command to try, and the table of parameters.
+_PARAMETERS = re.compile(r"^(`{3,}|:{3,})\{parameters\}(.*)\n\s*\1$", re.MULTILINE)
 _PARAMETERS_CELL = """```{{code-cell}}
 :tags: [remove-input, parameter-table]
 from companion.site.page import check_parameters, show_parameters
 
-check_parameters("{}", globals())
-show_parameters()
+check_parameters({!r}, globals())
+show_parameters({!r})
 ```"""
 
 
@@ -74,7 +74,8 @@ def chapter(name: str) -> Chapter:
     if stem not in chapter_names():
         raise unknown("chapter", name, chapter_names())
     text = (root() / "book" / f"{stem}.md").read_text(encoding="utf-8")
-    notebook = jupytext.reads(_PARAMETERS.sub(_PARAMETERS_CELL.format(stem), text), fmt="myst")
+    text = _PARAMETERS.sub(lambda directive: _PARAMETERS_CELL.format(stem, directive[2].strip()), text)
+    notebook = jupytext.reads(text, fmt="myst")
     for each in () if find_spec("torch") else notebook.cells:
         if "needs-torch" in tags(each):
             each.metadata.tags.append("skip-execution")

@@ -1,27 +1,45 @@
-"""The sentence under each figure that says where its numbers come from."""
+"""The line under each figure that says where its numbers come from."""
+
+from collections import defaultdict
 
 import pandas as pd
 
-from companion.datasets.catalogue import DATASETS, title
+from companion.analysis.words import heading, listed
+from companion.datasets.catalogue import DATASETS
 
 _ORIGINS = {"trained now": "trained in this build", "stored": "from your run store", "recorded": "recorded"}
-_MODES = {"scratch": "CNN trained from scratch", "finetune": "fine-tuned {}", "frozen": "heads on frozen {}"}
+#: These designs put the digits on the dial, which tints them.
+_ON_THE_DIAL = ("separability", "disease")
 
 
 def provenance(table: pd.DataFrame) -> str:
-    """For each data set in a table of runs: the model, the seeds, the origin, and any stand-in."""
-    sentences = []
-    for (name, mode, backbone), runs in table.groupby(["dataset", "mode", "backbone"], sort=False):
-        entry, seeds = DATASETS.get(name), runs["seed"].nunique()
-        origins = " and ".join(
-            words for origin, words in _ORIGINS.items() if (runs["origin"] == origin).any()
-        )
-        model = _MODES[mode].format(backbone.rpartition("/")[2] or "features")
-        if mode == "scratch":
-            epochs = " or ".join(map(str, sorted(runs["epochs"].unique())))
-            model += f" for {epochs} epoch{'s' * (epochs != '1')}"
-        sentences.append(f"{title(name)}: {model}, {seeds} seed{'s' * (seeds > 1)}, {origins}.")
-        if failed := (runs["origin"] == "failed").sum():
-            sentences.append(f"{failed} failed, and are left out.")
-        sentences += [entry.stand_in, entry.recorded_copy if "recorded" in origins else ""] if entry else []
-    return " ".join(dict.fromkeys(filter(None, sentences)))
+    """One line on a table of runs: their origin, seeds and data sets, and any stand-in or failure.
+
+    An example is "Recorded: 10 seeds on Coloured MNIST and Civil Comments sample (stand-in)."
+    """
+    found: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+    names = table.reindex(columns=["dataset", "design"]).itertuples(index=False)
+    for title, runs in table.assign(title=[title_under(*pair) for pair in names]).groupby(
+        "title", sort=False
+    ):
+        origins = listed((_ORIGINS[origin] for origin in _ORIGINS if origin in set(runs["origin"])), "tried")
+        stands_in = getattr(DATASETS.get(runs["dataset"].iloc[0]), "stand_in", "")
+        found[origins][runs["seed"].nunique()].append(f"{title} (stand-in)" if stands_in else str(title))
+    sentences = [
+        f"{origins.capitalize()}: "
+        + "; ".join(f"{seeds} seed{'s' * (seeds > 1)} on {listed(titles)}" for seeds, titles in sets.items())
+        for origins, sets in found.items()
+    ]
+    if failed := (table["origin"] == "failed").sum():
+        sentences.append(f"{failed} failed, and {'are' if failed > 1 else 'is'} left out")
+    return " ".join(f"{sentence}." for sentence in sentences)
+
+
+def title_under(dataset: str, design: str) -> str:
+    """What to call a data set under a design.
+
+    >>> title_under("mnist", "shortcut"), title_under("mnist", "disease")
+    ('Coloured MNIST', 'Tinted MNIST')
+    """
+    tinted = design in _ON_THE_DIAL and dataset in DATASETS
+    return heading(dataset).replace("Coloured", "Tinted") if tinted else heading(dataset)
