@@ -1,19 +1,44 @@
-"""Writing a file so that a crash leaves the whole of it or nothing, and only the right people can read it."""
+"""Files: written whole or not at all, for the right people alone, and named when they cannot be read."""
 
+import csv
 import filecmp
 import glob
+import lzma
 import os
 import shutil
 import stat
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import sleep
 from uuid import uuid4
+from zipfile import BadZipFile
+
+from companion.errors import UserError
 
 #: The waits, in seconds, for another process to close a file that is to be replaced.
 _WAITS = (0.01, 0.05, 0.25, 1, 2)
+_DAMAGED = (EOFError, KeyError, SyntaxError, RuntimeError, BadZipFile, csv.Error, lzma.LZMAError, zlib.error)
 _guarded: set[Path] = set()
+
+
+@contextmanager
+def reading(file: object) -> Iterator[None]:
+    """Turn a failure to read or parse `file` into a one-line error that names it."""
+    try:
+        yield
+    except UserError:
+        raise
+    except UnicodeError:
+        raise UserError(f"{file} mixes encodings, or is cut short. Save it as CSV UTF-8.") from None
+    except (OSError, ValueError, *_DAMAGED) as error:
+        if cause := getattr(error, "strerror", None):
+            raise UserError(f"Cannot read {file}: {cause}. Check the file.") from None
+        raise UserError(
+            f"Cannot read {file}: {' '.join(str(error).split())[:200].rstrip('.')}. It may be damaged, "
+            "cut short, in another format, or a web page saved in its place. Save or download it again."
+        ) from None
 
 
 def guard(root: Path) -> None:

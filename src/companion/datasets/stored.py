@@ -1,6 +1,5 @@
 """A file that lies loose, gzipped or inside a zip archive, read the same way in each case."""
 
-import csv
 import gzip
 import json
 import os
@@ -12,32 +11,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from companion.console import progress
 from companion.errors import UserError
-from companion.files import atomic
+from companion.files import atomic, reading
 from companion.folders import cache_folder, writing_to_cache
 from companion.settings import digest
 
 FILES_A_NOTE = 512
 THREADS = 8
-_UNREADABLE = (OSError, EOFError, ValueError, SyntaxError, RuntimeError, BadZipFile, zlib.error, csv.Error)
-
-
-@contextmanager
-def reading(file: object) -> Iterator[None]:
-    """Turn a failure to read or parse `file` into a one-line error that names it."""
-    try:
-        yield
-    except UserError:
-        raise
-    except _UNREADABLE as error:
-        cause = " ".join(str(getattr(error, "strerror", None) or error).split())[:200].rstrip(".")
-        raise UserError(
-            f"Cannot read {file}: {cause}. It may be cut short, saved in another format, or a web page "
-            "saved in its place; replace it with the original file."
-        ) from error
 
 
 class Stored(NamedTuple):
@@ -116,11 +99,8 @@ def _folder(path: str, within: tuple[str, ...]) -> Iterator[Stored]:
 
 def stamp(path: str) -> str:
     """Text that changes when the file at `path` is touched or replaced, and needs no reading of it."""
-    try:
+    with reading(path):
         found = os.stat(path)  # noqa: PTH116, since pathlib would take longer than the call
-    except OSError:
-        with reading(path):
-            raise
     place = os.path.abspath(path)  # noqa: PTH100
     return f"{place} {found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
 

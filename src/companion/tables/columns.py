@@ -15,7 +15,6 @@ from companion.tables.rows import NUMBER, Row, name_key
 Also: TypeAlias = Callable[[str], bool] | None
 
 NO_ROWS = "The table has no rows under its header. Give a table with one row for each example."
-FOOTER_ROWS = 50
 _TEXT = pa.large_string()
 _TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|sum)\b.{0,30}", re.IGNORECASE)
 _STATISTIC = re.compile(r"\W*(mean|average|median|count|all|overall)\W*", re.IGNORECASE)
@@ -48,7 +47,7 @@ def gather(
 ) -> pd.DataFrame:
     """The `chosen` columns as text. Only one batch of whole rows is ever in memory."""
     parts: dict[str, list[pa.Array]] = {name: [] for name in chosen}
-    pieces = _pieces(header, rows, chosen)
+    pieces = ((batch[-1][0], _columns(batch, chosen)) for batch in _batches(header, _data(header, rows)))
     while group := list(islice(pieces, 40)):
         line = group[-1][0]
         for part, *arrays in zip(parts.values(), *(arrays for _, arrays in group), strict=True):
@@ -74,54 +73,49 @@ def _indexed(coded: pa.DictionaryArray, most: int = 0) -> pa.DictionaryArray:
     return coded.cast(pa.dictionary(index, _TEXT))
 
 
-def _pieces(
-    header: list[str], rows: Iterator[Row], chosen: dict[str, list[int]]
-) -> Iterator[tuple[int, list[pa.Array]]]:
-    """For each batch of rows that are data, its last line and the `chosen` columns."""
-    held: list[Row] = []
-    width = 0
-    for more in chain(iter(lambda: list(islice(rows, 200 + 1200 // len(header))), []), [[]]):
-        held += _data(header, more)
-        if held and not width:  # A separator may end the header, or every row, or both.
-            first = held[0][1]
-            width = len(header) if any(header[len(first) :] + first[len(header) :]) else len(first)
-        while not more and len(held) > 1 and _is_footer(held):
-            held.pop()
-        end = -FOOTER_ROWS - len(more) if more else len(held)
-        batch, held = held[:end], held[end:]
-        body = [cells for _, cells in batch]
-        for line, cells in batch if width > len(header) or {*map(len, body)} != {width} else ():
+def _columns(batch: list[Row], chosen: dict[str, list[int]]) -> list[pa.Array]:
+    for name, (at, *copies) in chosen.items():
+        for line in (n for copy in copies for n, cells in batch if cells[copy] != cells[at]):
+            raise unequal(name, f"on line {line}")
+    return [pa.array([cells[at] for _, cells in batch], _TEXT) for at, *_ in chosen.values()]
+
+
+def _batches(header: list[str], rows: Iterator[Row]) -> Iterator[list[Row]]:
+    """The rows above any totals and notes, a few hundred at a time. They must all be of one width."""
+    size = 200 + 1200 // len(header)
+    if not (ahead := list(islice(rows, size))):
+        raise UserError(NO_ROWS)
+    first = ahead[0][1]  # A separator may end the header, or every row, or both.
+    width = len(header) if any(header[len(first) :] + first[len(header) :]) else len(first)
+    while batch := ahead:
+        if len(ahead := list(islice(rows, size))) < size:
+            batch, ahead = batch + ahead, []
+        while not ahead and len(batch) > 1 and _is_footer(batch):
+            batch.pop()
+        for line, cells in batch:
             if len(cells) != width or any(cells[len(header) :]):
                 raise UserError(
                     f"Expected {width} columns, got {len(cells)} on line {line}. Put quotes round values "
                     "that hold the separator, close every quote, and check that the file is not cut short."
                 )
-        for name, (at, *copies) in chosen.items():
-            for line in (n for copy in copies for n, cells in batch if cells[copy] != cells[at]):
-                raise unequal(name, f"on line {line}")
-        if batch:
-            yield batch[-1][0], [pa.array([row[at] for row in body], _TEXT) for at, *_ in chosen.values()]
-    if not width:
-        raise UserError(NO_ROWS)
+        yield batch
 
 
 def unequal(name: str, where: str) -> UserError:
     return UserError(f"Columns called {name!r} differ {where}. Rename or remove all but one.")
 
 
-def _data(header: list[str], rows: list[Row]) -> list[Row]:
+def _data(header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
     """Leave out rows that are empty or all dashes, and the header where pasting has repeated it."""
     names = [key for key in map(name_key, header) if key]
     starts = {"", *(key for key in names if not key.isdigit())}
-
-    def is_data(line: int, cells: list[str]) -> bool:
-        keys = [key for key in map(name_key, cells) if key]
-        if keys != names and 2 * len(starts.intersection(keys)) > max(len(names), 3):
-            raise UserError(f"Line {line} is another header, with other columns. Give one table.")
-        return keys not in ([], names)
-
-    odd = {first for first in {cells[0] for _, cells in rows if cells} if name_key(first[:200]) in starts}
-    return [row for row in rows if row[1] and (row[1][0] not in odd or is_data(*row))]
+    for line, cells in rows:
+        if cells and name_key(cells[0][:200]) not in starts:
+            yield line, cells
+        elif (keys := [key for key in map(name_key, cells) if key]) not in ([], names):
+            if 2 * len(starts.intersection(keys)) > max(len(names), 3):
+                raise UserError(f"Line {line} is another header, with other columns. Give one table.")
+            yield line, cells
 
 
 def _is_footer(batch: list[Row]) -> bool:

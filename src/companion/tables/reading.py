@@ -2,16 +2,14 @@
 
 import base64
 import bz2
-import csv
 import gzip
 import io
 import lzma
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any, TypeAlias
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -19,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from companion.errors import UserError
+from companion.files import reading
 from companion.tables.columns import NO_ROWS, Also, choose, gather, unequal
 from companion.tables.numbers import as_text
 from companion.tables.rows import MAX_MEGABYTES, read_rows
@@ -26,7 +25,6 @@ from companion.tables.rows import MAX_MEGABYTES, read_rows
 Table: TypeAlias = pd.DataFrame | pa.Table | Mapping[str, Any] | str | Path
 
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_DAMAGED = (pa.ArrowException, BadZipFile, csv.Error, lzma.LZMAError, zlib.error, EOFError, KeyError)
 
 
 def read_table(
@@ -49,19 +47,12 @@ def read_table(
     if not isinstance(source, str | Path):
         return _pick(_in_memory(source), columns, also)
     path = Path(source).expanduser()
-    try:
-        with ExitStack() as stack:
-            if path.suffix.lower() in {".parquet", ".pq"}:
-                return _read_parquet(stack.enter_context(path.open("rb")), columns, also)
-            names, rows = read_rows(*_unpack(path, stack), columns, sheet=sheet)
-            return gather(names, rows, choose(names, columns, also), coded=coded)
-    except OSError as problem:
-        raise UserError(f"Cannot read {path}: {problem.strerror or problem}. Check the file.") from None
-    except UnicodeError:
-        raise UserError(f"{path.name} mixes encodings, or is cut short. Save it as CSV UTF-8.") from None
-    except (*_DAMAGED, SyntaxError, RuntimeError) as problem:
-        reason = " ".join(str(problem).split())[:200]
-        raise UserError(f"{path.name} is damaged or is not a table ({reason}). Save it again.") from None
+    with reading(path), ExitStack() as stack:
+        stream = stack.enter_context(path.open("rb"))
+        if path.suffix.lower() in {".parquet", ".pq"}:
+            return _read_parquet(stream, columns, also)
+        names, rows = read_rows(*_unpack(stream, path, stack), columns, sheet=sheet)
+        return gather(names, rows, choose(names, columns, also), coded=coded)
 
 
 def _in_memory(source: Any) -> pd.DataFrame | pa.Table:
@@ -76,9 +67,8 @@ def _in_memory(source: Any) -> pd.DataFrame | pa.Table:
     )
 
 
-def _unpack(path: Path, stack: ExitStack) -> tuple[IO[bytes], str]:
+def _unpack(stream: IO[bytes], path: Path, stack: ExitStack) -> tuple[IO[bytes], str]:
     """The bytes and the name of the file at `path`, or of the one that is packed in it."""
-    stream: IO[bytes] = stack.enter_context(path.open("rb"))
     if not stream.seekable():  # a pipe
         stream = io.BytesIO(stream.read(MAX_MEGABYTES["text"] * 10**6 + 1))
     if unpack := _UNPACKERS.get(path.suffix.lower()):
