@@ -10,7 +10,7 @@ from typing import TextIO
 
 from rich.console import Console
 from rich.control import Control
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from rich.progress import BarColumn, Progress, TaskProgressColumn
 from rich.segment import ControlType
 
 SECONDS_BETWEEN_LINES = 10
@@ -53,14 +53,9 @@ def progress(title: str, total: float, *, at_once: float = 1) -> Iterator[Callab
     """Yield `advance(amount)`. A terminal gets a bar, and a log gets a line now and then."""
     console = Console(file=_terminal(), force_jupyter=False)
     drawn = console.file.isatty() and console.is_terminal  # in a kernel, rich takes any file for a terminal
-    columns = (
-        TextColumn(title, markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TextColumn("{task.description}"),
-    )
+    columns = "{task.description}", BarColumn(), TaskProgressColumn(), "{task.fields[left]}"
     bar = Progress(*columns, console=console, redirect_stdout=False, redirect_stderr=False)
-    task = bar.add_task("", total=total)
+    task = bar.add_task(title, total=total, left="")
     start = last_line = monotonic()
     done = 0.0
 
@@ -70,7 +65,7 @@ def progress(title: str, total: float, *, at_once: float = 1) -> Iterator[Callab
         now = monotonic()
         seconds = seconds_left(now - start, done, total, at_once) if done else 0
         left = f"about {duration(seconds)} left" if seconds else ""
-        bar.update(task, completed=done, description=left)
+        bar.update(task, completed=done, left=left)
         if left and not drawn and now - last_line >= SECONDS_BETWEEN_LINES:
             last_line = now
             notice(f"{title}: {done / total:.0%}, {left}")

@@ -6,7 +6,7 @@ import marshal
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import is_dataclass
 from functools import partial
 from hashlib import sha256
@@ -61,16 +61,13 @@ def packed(value: Any) -> bytes:
                 return marshal.loads, (marshal.dumps(part),)
             return super().reducer_override(part)
 
-    loose = list({id(each): each for each in list(sys.modules.values()) if _is_loose(each)}.values())
-    loose = [module for module in loose if module.__name__ not in cloudpickle.list_registry_pickle_by_value()]
-    for module in loose:
-        cloudpickle.register_pickle_by_value(module)
-    try:
+    with ExitStack() as afterwards:
+        for module in filter(_is_loose, list(sys.modules.values())):
+            if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(module)
+                afterwards.callback(cloudpickle.unregister_pickle_by_value, module)
         Pickler(stream := io.BytesIO()).dump(value)
-        return stream.getvalue()
-    finally:
-        for module in loose:
-            cloudpickle.unregister_pickle_by_value(module)
+    return stream.getvalue()
 
 
 def _is_loose(module: Any) -> bool:

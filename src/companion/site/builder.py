@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any
 
 import nbformat
 
@@ -23,34 +23,7 @@ if TYPE_CHECKING:
 #: Lists the files that a build wrote. The next build replaces those, and no others.
 MANIFEST = ".companion-site"
 
-_Given = Mapping[str, Any] | None
 
-
-class _Options(TypedDict, total=False):
-    data: str | Path | None
-    store: str | Path | None
-    retrain: bool
-    scheduler: str | None
-    workers: int | None
-
-
-class _Build(_Options, total=False):
-    out: str | Path
-    strict: bool
-
-
-class _Run(_Options, total=False):
-    out: str | Path | None
-
-
-@overload
-def build(parameters: _Given = ..., *, dry_run: Literal[False] = ..., **options: Unpack[_Build]) -> Path: ...
-@overload
-def build(
-    parameters: _Given = ..., *, dry_run: Literal[True], **options: Unpack[_Build]
-) -> "pd.DataFrame": ...
-@overload
-def build(parameters: _Given = ..., *, dry_run: bool, **options: Unpack[_Build]) -> "Path | pd.DataFrame": ...
 def build(
     parameters: Mapping[str, Any] | None = None,
     *,
@@ -95,18 +68,6 @@ def build(
     return folder / "index.html"
 
 
-@overload
-def run(
-    chapter: str, parameters: _Given = ..., *, dry_run: Literal[False] = ..., **options: Unpack[_Run]
-) -> Path: ...
-@overload
-def run(
-    chapter: str, parameters: _Given = ..., *, dry_run: Literal[True], **options: Unpack[_Run]
-) -> "pd.DataFrame": ...
-@overload
-def run(
-    chapter: str, parameters: _Given = ..., *, dry_run: bool, **options: Unpack[_Run]
-) -> "Path | pd.DataFrame": ...
 def run(
     chapter: str,
     parameters: Mapping[str, Any] | None = None,

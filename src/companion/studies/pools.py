@@ -146,20 +146,19 @@ def _persistent(client: Any, function: Callable[..., Any], *arguments: Any) -> F
     from distributed import KilledWorker
 
     outcome: Future[Any] = Future()
-    left = iter(range(SUBMISSIONS - 1))
 
-    def submit() -> None:
-        client.submit(function, *arguments, pure=False).add_done_callback(settle)
+    def submit(left: int) -> None:
+        client.submit(function, *arguments, pure=False).add_done_callback(partial(settle, left - 1))
 
-    def settle(task: Any) -> None:
+    def settle(left: int, task: Any) -> None:
         try:
-            if isinstance(task.exception(), KilledWorker) and next(left, None) is not None:
-                submit()
+            if isinstance(task.exception(), KilledWorker) and left:
+                submit(left)
             else:
                 outcome.set_result(task.result())
         except BaseException as failure:
             gone = isinstance(failure, CancelledError) or client.status != "running"
             outcome.set_exception(UserError(_GONE) if gone else failure)
 
-    submit()
+    submit(SUBMISSIONS)
     return outcome

@@ -105,16 +105,10 @@ def train(
             yield from _drain(pool, cohorts(part, pool), all_at_once=bool(scheduler))
 
 
-def forecast(
-    specs: Sequence[RunSpec],
-    *,
-    data: str | Path | None = None,
-    scheduler: str | None = None,
-    workers: int | None = None,
-) -> dict[str, float]:
+def forecast(specs: Sequence[RunSpec], **where: Any) -> dict[str, float]:
     """Each run's share, by key, of the seconds that `train` should take. It refuses what `train` would."""
     seconds: dict[str, float] = {}
-    for part, opening in _pools(specs, data, scheduler, workers, None):
+    for part, opening in _pools(specs, **where):
         with opening as pool:
             seconds |= _seconds(pool, part)
     return seconds
@@ -133,10 +127,10 @@ def cost(
 
 def _pools(
     specs: Sequence[RunSpec],
-    data: str | Path | None,
-    scheduler: str | None,
-    workers: int | None,
-    asked: int | None,
+    data: str | Path | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    asked: int | None = None,
 ) -> Iterator[tuple[list[RunSpec], AbstractContextManager[Pool]]]:
     """Check all that can be checked, then give a pool for the runs that fine-tune and one for the rest."""
     if not scheduler and workers is None:  # the options of `run` and `build`, in a chapter's kernel
@@ -153,10 +147,9 @@ def _pools(
             "This needs new training, and torch is not installed. Install companion with all its "
             "dependencies, by `pip install .` in its checkout, or keep to the recorded settings."
         )
-    for finetuning in (False, True):
-        if part := [spec for spec in specs if (spec.recipe.mode == "finetune") == finetuning]:
-            sizes = {"runs": len(part), "asked": asked or len(specs)}
-            here = local_pool(folder, workers, finetuning=finetuning, **sizes)
+    for tuning in (False, True):
+        if part := [spec for spec in specs if (spec.recipe.mode == "finetune") == tuning]:
+            here = local_pool(folder, workers, runs=len(part), asked=asked or len(specs), finetuning=tuning)
             yield part, cluster_pool(scheduler, folder) if scheduler else here
 
 
@@ -195,21 +188,17 @@ def _drain(pool: Pool, waiting: list[list[RunSpec]], *, all_at_once: bool) -> It
                 cohort, failure = running.pop(future), future.exception()
                 if isinstance(failure, UserError | PluginError):
                     raise (UserError if isinstance(failure, UserError) else PluginError)(str(failure))
-                if failure and cohort[0].key not in retried:  # perhaps it died with another's worker
+                if not failure:
+                    runs = [Run(spec, **found) for spec, found in zip(cohort, future.result(), strict=True)]
+                elif cohort[0].key in retried:
+                    error = f"its worker died twice, perhaps for lack of memory ({type(failure).__name__})"
+                    runs = [Run(spec, origin="failed", error=error) for spec in cohort]
+                else:  # perhaps it died with another's worker
                     retried.add(cohort[0].key)
                     waiting.append(cohort)
                     continue
-                yield (runs := _outcome(future, cohort))
+                for run in runs:
+                    if run.error:
+                        notice(f"Failed: {run.spec}: {run.error}")
+                yield runs
                 advance(len(runs))
-
-
-def _outcome(future: Future, cohort: list[RunSpec]) -> list[Run]:
-    if failure := future.exception():
-        error = f"its worker died twice, perhaps for lack of memory ({type(failure).__name__})"
-        runs = [Run(spec, origin="failed", error=error) for spec in cohort]
-    else:
-        runs = [Run(spec, **found) for spec, found in zip(cohort, future.result(), strict=True)]
-    for run in runs:
-        if run.error:
-            notice(f"Failed: {run.spec}: {run.error}")
-    return runs

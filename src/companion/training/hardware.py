@@ -46,14 +46,8 @@ def _cpu() -> dict:
 def _kinds() -> list[str]:
     """The kinds of device to try, in order: COMPANION_DEVICE if it is set, else all that torch reports."""
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    present = [kind for kind in available if available[kind]]
-    if not (wanted := os.environ.get("COMPANION_DEVICE")):
-        return present
-    if wanted not in present:
-        raise UserError(
-            f"COMPANION_DEVICE is {wanted!r}, which this machine lacks. Use {' or '.join(present)}."
-        )
-    return [wanted]
+    wanted = os.environ.get("COMPANION_DEVICE") or None
+    return [kind for kind in available if available[kind] and wanted in (None, kind)]
 
 
 @cache
@@ -66,10 +60,10 @@ def _works(device: torch.device) -> bool:
         return False
 
 
-def _unusable(kind: str) -> UserError:
+def _unusable() -> UserError:
     return UserError(
-        f"COMPANION_DEVICE is {kind!r}, but torch cannot compute on that device. "
-        "Install a build of torch that supports it, or use cpu."
+        f"COMPANION_DEVICE is {os.environ.get('COMPANION_DEVICE')!r}, but torch cannot compute on such a "
+        "device here. Use cpu, or cuda or mps with a build of torch that supports your GPU."
     )
 
 
@@ -90,7 +84,7 @@ def accelerators() -> int:
             return count
         if not os.environ.get("COMPANION_DEVICE"):
             notice(f"This build of torch cannot compute on the {kind.upper()} device, so the CPU trains.")
-    raise _unusable(kind)
+    raise _unusable()
 
 
 @cache
@@ -120,7 +114,7 @@ def choose(precision: str = "auto") -> Hardware:
         if device is not None and _works(device):
             brief = precision == "auto" and _has_bfloat16(device)
             return Hardware(device, torch.bfloat16 if brief else torch.float32)
-    raise _unusable(kind)
+    raise _unusable()
 
 
 def _has_bfloat16(device: torch.device) -> bool:
