@@ -1,12 +1,20 @@
 """A cluster whose workers come and go, as a batch system's do."""
 
+from functools import partial
 from threading import Event, Semaphore
 from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
 import pytest
+import torch
 
+import companion
 from companion.errors import UserError
+from companion.methods.erm import ERM
 from companion.studies import pools
+from companion.studies.planning import plan
+from companion.studies.scheduler import collect
 
 distributed = pytest.importorskip("distributed")
 SPECS = [SimpleNamespace(recipe=SimpleNamespace(mode="finetune"))]
@@ -84,3 +92,28 @@ def test_losing_the_scheduler_is_a_one_line_error(cluster, training, tmp_path):
             cluster.loop.add_callback(connection.abort)
         assert isinstance(outcome.exception(PATIENCE), UserError)
         training.end.set()
+
+
+def test_a_readers_method_and_grouping_train_on_a_cluster(cluster, request):
+    class Capped(ERM):
+        def score(self, features):
+            return super().score(features).clamp(max=0)
+
+    def crossed(rows):
+        return 2 * rows["A"] + rows["y"]
+
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))  # the worker changes it
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.integers(2, size=(1200, 3)), columns=["ill", "drain", "sex"])
+    rows["x"] = rng.normal(4 * rows["ill"])
+    ward = companion.table_dataset(rows, label="ill", attributes=["drain", "sex"], features="x")
+    specs = plan(ward, methods=["resampling", Capped], groupings=["AY", crossed], seeds=1, epochs=2)
+
+    runs = collect(specs, scheduler=cluster.scheduler_address)
+    by_name = {(run.spec.method, run.spec.grouping): run for run in runs}
+    ours, theirs = by_name["resampling", "AY"], by_name["resampling", "crossed"]
+    np.testing.assert_allclose(theirs.scores, ours.scores, atol=0.02)
+    # Classes four deviations apart correlate with their label by 0.89.
+    assert np.corrcoef(theirs.scores, theirs.rows["y"])[0, 1] == pytest.approx(0.89, abs=0.05)
+    assert by_name["Capped", "crossed"].scores.max() <= 0 < theirs.scores.max()
+    assert cluster.workers[0].state.executed_count >= 3  # the probe, the forecast and the training
