@@ -43,7 +43,7 @@ def test_a_failed_run_has_its_reason_and_no_metrics(invent):
     assert table["test_auc"].isna().tolist() == [True, False]
     assert table["error"].tolist() == ["diverged", ""]
     assert "1 failed" in provenance(table)
-    assert "stand in" in provenance(table)
+    assert "stand-in" in provenance(table)
 
 
 def test_each_grouping_selects_on_validation_rows_alone(invent):

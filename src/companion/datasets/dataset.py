@@ -49,6 +49,8 @@ class Dataset:
     sizes: tuple[int, int, int] | None = None
     #: Whether it has finer forms of those two columns, under names that end in `_granular`.
     granular: bool = False
+    #: An attribute that the rows do not have. The design assigns it, and a ruler drawn on the image shows it.
+    planted: str = ""
     #: The shares of patients in training, validation and test, where no split file decides.
     shares: tuple[float, float, float] = (0.8, 0.1, 0.1)
 
@@ -63,6 +65,8 @@ class Dataset:
     stand_in: str = ""
     credit: str = ""
     licence: str = ""
+    #: Whether the licence forbids a stored run to say which rows it scored.
+    anonymous: bool = False
     #: The fingerprint of the copy behind the recorded runs, and how that copy differs from the publisher's.
     recorded_identity: str | None = None
     recorded_copy: str = ""

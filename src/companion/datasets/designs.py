@@ -34,6 +34,8 @@ class Design(Settings):
 
     kind: str = "custom"
     size: Annotated[int | None, Field(ge=64)] = None
+    #: That of the ruler, where one is planted. None is solid.
+    opacity: Annotated[float | None, Field(ge=0, le=1)] = None
 
     #: Picks a data set's recipe for fine-tuning.
     family: ClassVar[str] = "plain"
@@ -46,7 +48,9 @@ class Design(Settings):
 
     def fitted_to(self, dataset: Dataset) -> Self:
         """This design as a run's key holds it. It is refused here if it cannot apply to `dataset`."""
-        return self
+        if self.opacity is not None and not dataset.planted:
+            raise UserError(f"{dataset.name} has no ruler to give an opacity. Use ham10000_ruler.")
+        return self.model_copy(update={"opacity": None}) if self.opacity == 1 else self
 
     def roles(self, dataset: Dataset) -> dict[str, str]:
         """The attributes that the runs' rows have, with their names there: A, S, or finer forms of those."""
@@ -63,8 +67,18 @@ class Design(Settings):
 
     def paint(self, rows: pd.DataFrame, grey: np.ndarray, rng: Rng) -> tuple[pd.DataFrame, np.ndarray]:
         """On digits, in place of `split`: the rows with their attributes, and images that show them."""
-        rows = digits.shortcut_attributes(rows, getattr(self, "aligned", (0.5, 0.5)), rng)
-        return rows, digits.colour(grey, a=rows["A"].to_numpy(), s=rows["S"].to_numpy(), rng=rng)
+        rows, _ = self.plant(rows.assign(S=rng.integers(2, size=len(rows), dtype=np.int8)), rng)
+        a, s = rows["A"].to_numpy(), rows["S"].to_numpy()
+        return rows, digits.colour(grey, a=a, s=s, separability=getattr(self, "dial", None), rng=rng)
+
+    def plant(self, rows: pd.DataFrame, rng: Rng) -> tuple[pd.DataFrame, np.ndarray]:
+        """Where A is ours to assign: the rows with it, and which of them show its mark.
+
+        It copies Y at the rate for the row's S, or at one half in the test set.
+        """
+        rates = np.array(getattr(self, "aligned", (0.5, 0.5)))[rows["S"].to_numpy(int)]
+        copied = rng.random(len(rows)) < np.where(rows["split"] == "test", 0.5, rates)
+        return rows.assign(A=(a := rows["y"].where(copied, 1 - rows["y"]))), a.to_numpy()
 
     def alter(self, rows: pd.DataFrame, rng: Rng) -> pd.DataFrame:
         """Change labels or drop rows, once they are split. Keep the index, and leave the test rows clean."""
@@ -73,6 +87,9 @@ class Design(Settings):
     def rows(self, table: pd.DataFrame, dataset: Dataset, seed: int) -> pd.DataFrame:
         """One seed's rows of a data set's table, under their index there."""
         rows = self.split(table.rename(columns=self.roles(dataset)), dataset, stream(seed, "rows"))
+        if dataset.planted in self.roles(dataset):
+            rows, marked = self.plant(rows, stream(seed, "attributes"))
+            rows["ruler_opacity"] = marked * (1.0 if self.opacity is None else self.opacity)
         return self.alter(rows, stream(seed, "mechanism"))
 
     @property
@@ -87,10 +104,14 @@ class Design(Settings):
 
 
 class Shortcut(Design):
-    """A agrees with Y at the rates `aligned` in training, where S is 0 and 1, and by chance in testing."""
+    """A agrees with Y at the rates `aligned` in training, where S is 0 and 1, and by chance in testing.
+
+    On digits a `dial` greys the background, until that is the best AUC with which A can be told.
+    """
 
     kind: Literal["shortcut"] = "shortcut"
     aligned: tuple[float, float] = PAPER_RATES
+    dial: Annotated[float | None, Field(ge=0.5, lt=1)] = None
 
     family: ClassVar[str] = "shortcut"
     tunes_threshold: ClassVar[bool] = True
@@ -102,15 +123,18 @@ class Shortcut(Design):
                 f"{dataset.name} has no two attributes A and S to build a shortcut from. "
                 "Name an attribute to study, or use another data set."
             )
+        if self.dial is not None and dataset.modality != "digits":
+            raise UserError("In the shortcut design, the dial is for digits. Leave it out.")
         sure_to_fit = dataset.modality == "digits" or (dataset.published and self.aligned == PAPER_RATES)
         usual = sure_to_fit and self.size == dataset.sizes[0]  # the same runs, so the same keys
-        return self.model_copy(update={"size": None}) if usual else self
+        fitted = super().fitted_to(dataset)
+        return fitted.model_copy(update={"size": None}) if usual else fitted
 
     def split(self, table: pd.DataFrame, dataset: Dataset, rng: Rng) -> pd.DataFrame:
         assert dataset.shortcut and dataset.sizes
         rows = shortcut_splits(
             table,
-            aligned=self.aligned,
+            aligned=(0.5, 0.5) if dataset.planted else self.aligned,
             sizes=scaled_sizes(dataset.sizes, self.size or dataset.sizes[0]),
             rng=rng,
             words={role: dataset.attributes[name] for name, role in zip(dataset.shortcut, "AS", strict=True)},
@@ -126,6 +150,27 @@ class Shortcut(Design):
         return rows
 
 
+class Biased(Shortcut):
+    """The shortcut design's rows, after `mechanism` has struck a share `strength` of those with A = 1."""
+
+    kind: Literal["biased"] = "biased"  # type: ignore[assignment]
+    mechanism: Mechanism
+    strength: float = Field(ge=0, le=1)
+
+    def alter(self, rows: pd.DataFrame, rng: Rng) -> pd.DataFrame:
+        return inject(rows, self.mechanism, strength=self.strength, rng=rng)
+
+
+class Visibility(Shortcut):
+    """The shortcut design's rows, with A or S as the label: how much of it a model can see."""
+
+    kind: Literal["visibility"] = "visibility"  # type: ignore[assignment]
+    role: Literal["A", "S"]
+
+    def alter(self, rows: pd.DataFrame, rng: Rng) -> pd.DataFrame:
+        return rows.assign(y=rows[self.role])
+
+
 @cache
 def _say_once(message: str) -> None:
     if not parent_process():  # the process that starts a sweep has drawn before its workers do
@@ -133,10 +178,13 @@ def _say_once(message: str) -> None:
 
 
 class OnAttribute(Design):
-    """One attribute is A. On digits it is `tint`, and `dial` is the best AUC with which it can be told."""
+    """One attribute is A. Where a coin decides it, `dial` is the best AUC with which it can be told.
+
+    That is so for the `tint` of digits, and for a planted `ruler`, which is right that share of the time.
+    """
 
     attribute: str
-    dial: Annotated[float | None, Field(ge=0.5, lt=1)] = None
+    dial: Annotated[float | None, Field(ge=0.5, le=1)] = None
 
     cnn_epochs: ClassVar[int] = 15
 
@@ -144,11 +192,14 @@ class OnAttribute(Design):
         on_digits = dataset.modality == "digits"
         if self.attribute not in (known := ["tint"] if on_digits else list(dataset.attributes)):
             raise unknown(f"attribute of {dataset.name}", self.attribute, known)
-        if (self.dial is None) == on_digits:
+        if (self.dial is None) == (on_digits or self.attribute == dataset.planted):
             raise UserError(
-                "The dial sets the separability of tinted digits. Give it for digits, and only for them."
+                "The dial sets the separability of the digits' tint, or of a planted ruler. "
+                "Give it for those, and only for them."
             )
-        return self
+        if on_digits and self.dial == 1:
+            raise UserError("dial cannot be 1 on digits, whose tint is noisy. Give 0.999.")
+        return super().fitted_to(dataset)
 
     def roles(self, dataset: Dataset) -> dict[str, str]:
         return {self.attribute: "A"}
@@ -157,6 +208,11 @@ class OnAttribute(Design):
         assert self.dial is not None
         a = rng.integers(2, size=len(rows), dtype=np.int8)
         return rows.assign(A=a), digits.tint(grey, a=a, separability=self.dial, rng=rng)
+
+    def plant(self, rows: pd.DataFrame, rng: Rng) -> tuple[pd.DataFrame, np.ndarray]:
+        assert self.dial is not None
+        a = rng.integers(2, size=len(rows), dtype=np.int8)
+        return rows.assign(A=a), np.where(rng.random(len(rows)) < self.dial, a, 1 - a)
 
 
 class Separability(OnAttribute):

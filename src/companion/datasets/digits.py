@@ -26,19 +26,26 @@ def choose(digits: Digits, *, train: int, least_test: int, rng: np.random.Genera
     return rows.assign(y=(digits.value[rows["row"]] % 2).astype(np.int8))
 
 
-def shortcut_attributes(
-    rows: pd.DataFrame, aligned: tuple[float, float], rng: np.random.Generator
-) -> pd.DataFrame:
-    """Toss a coin for S, then let A copy Y at the rate for that S, or at one half in the test set."""
-    s = rng.integers(2, size=len(rows), dtype=np.int8)
-    rate = np.where(rows["split"] == "test", 0.5, np.array(aligned)[s])
-    return rows.assign(S=s, A=rows["y"].where(rng.random(len(rows)) < rate, 1 - rows["y"]))
+def _leans(a: np.ndarray, separability: float, rng: np.random.Generator) -> np.ndarray:
+    gap = NormalDist().inv_cdf(separability) / 2**0.5  # ±δ + N(0, 1) has an AUC of Φ(√2·δ)
+    return gap * (2.0 * a - 1) + rng.standard_normal(len(a))
 
 
-def colour(grey: np.ndarray, *, a: np.ndarray, s: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A speckled red (S = 0) or green (S = 1) digit on black (A = 0) or white (A = 1), as [n, 28, 28, 3]."""
+def colour(
+    grey: np.ndarray,
+    *,
+    a: np.ndarray,
+    s: np.ndarray,
+    rng: np.random.Generator,
+    separability: float | None = None,
+) -> np.ndarray:
+    """A speckled red (S = 0) or green (S = 1) digit on black (A = 0) or white (A = 1), as [n, 28, 28, 3].
+
+    With a `separability`, the background is a grey that leans that way by a noisy amount.
+    """
+    light = a if separability is None else np.clip(0.5 + 0.15 * _leans(a, separability, rng), 0, 1)
     images = np.empty((*grey.shape, 3), dtype=np.uint8)
-    images[:] = 255 * a.astype(np.uint8)[:, None, None, None]
+    images[:] = np.rint(255.0 * light)[:, None, None, None]
     ink = np.nonzero(grey)
     shares = rng.random((len(ink[0]), 3), dtype=np.float32)
     shares[np.arange(len(shares)), s[ink[0]]] = 1
@@ -48,7 +55,6 @@ def colour(grey: np.ndarray, *, a: np.ndarray, s: np.ndarray, rng: np.random.Gen
 
 def tint(grey: np.ndarray, *, a: np.ndarray, separability: float, rng: np.random.Generator) -> np.ndarray:
     """Digits on black that lean to blue in Group 0 and to orange in Group 1, by a noisy amount."""
-    gap = NormalDist().inv_cdf(separability) / 2**0.5  # tints ±δ + N(0, 1) have an AUC of Φ(√2·δ)
-    lean = gap * (2.0 * a - 1) + rng.standard_normal(len(a))
+    lean = _leans(a, separability, rng)
     shares = np.clip([0.5, 0.75, 0.5] + lean[:, None] * [0.1, 0, -0.1], 0, 1).astype(np.float32)
     return np.rint(grey[..., None] * shares[:, None, None, :]).astype(np.uint8)

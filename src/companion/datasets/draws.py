@@ -12,7 +12,16 @@ from pydantic import Field, InstanceOf, field_serializer, field_validator
 
 from companion.datasets import catalogue, digits, images
 from companion.datasets.dataset import Dataset
-from companion.datasets.designs import AsSplit, Design, Disease, Separability, Shortcut, Unloaded
+from companion.datasets.designs import (
+    AsSplit,
+    Biased,
+    Design,
+    Disease,
+    Separability,
+    Shortcut,
+    Unloaded,
+    Visibility,
+)
 from companion.datasets.mechanisms import degrade_images, degrade_text
 from companion.datasets.sampling import SPLITS
 from companion.errors import UserError
@@ -28,7 +37,7 @@ class DataSpec(Settings):
 
     dataset: str
     identity: str
-    design: Shortcut | Separability | Disease | AsSplit = Field(discriminator="kind")
+    design: Shortcut | Biased | Visibility | Separability | Disease | AsSplit = Field(discriminator="kind")
     seed: int = Field(ge=0)
     #: A fingerprint of the design's code, if that is the reader's.
     code: str = ""
@@ -76,9 +85,15 @@ class Draw:
     def degraded(self) -> np.ndarray:
         return np.asarray(self.rows.get("degraded", np.zeros(len(self.rows))), dtype=bool)
 
+    @property
+    def rulers(self) -> np.ndarray:
+        """The opacity of the ruler that is drawn on each image."""
+        return np.asarray(self.rows.get("ruler_opacity", np.zeros(len(self.rows))), dtype=float)
+
     def held_out(self) -> pd.DataFrame:
         """The validation and test rows without their inputs: what is stored beside a run's scores."""
         kept = [name for name in self.rows if name in STORED_COLUMNS]
+        kept = [name for name in kept if name != "row" or not self.spec.source.anonymous]
         return self.rows.loc[self.rows["split"] != "train", kept].reset_index(drop=True)
 
 

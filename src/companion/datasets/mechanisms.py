@@ -1,4 +1,4 @@
-"""Injecting three mechanisms of bias. Their source gives no recipes, so these are our own."""
+"""Injecting mechanisms of bias. The primer gives no recipes, so these are our own."""
 
 from typing import Literal
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-Mechanism = Literal["none", "presentation", "prevalence", "annotation"]
+Mechanism = Literal["none", "presentation", "prevalence", "annotation", "underrepresentation"]
 
 
 def inject(
@@ -15,14 +15,15 @@ def inject(
     """Strike each positive of Group 1 (`A` = 1) outside the test split, with probability `strength`.
 
     Annotation relabels it as negative, prevalence removes it, and presentation marks it `degraded`,
-    for `degrade_images` or `degrade_text` to act on.
+    for `degrade_images` or `degrade_text` to act on. Underrepresentation removes negatives too.
     """
-    struck = (rows["A"] == 1) & (rows["y"] == 1) & (rng.random(len(rows)) < strength)
+    exposed = (rows["y"] == 1) | (mechanism == "underrepresentation")
+    struck = (rows["A"] == 1) & exposed & (rng.random(len(rows)) < strength)
     if "split" in rows:
         struck &= rows["split"] != "test"
     if mechanism == "annotation":
         return rows.assign(y=rows["y"].mask(struck, 0))
-    if mechanism == "prevalence":
+    if mechanism in ("prevalence", "underrepresentation"):
         return rows[~struck]
     return rows.assign(degraded=struck) if mechanism == "presentation" else rows
 

@@ -26,6 +26,7 @@ class MethodInfo:
     options: dict[str, Option] = field(default_factory=dict)
     choices: dict[str, tuple[str, ...]] = field(default_factory=dict)
     adversarial: bool = False  # needs a representation that can change
+    on_features: bool = False  # a linear head on fixed features: a network is first trained by ERM
     selects_on_groups: bool = False
     balances_groups: bool = False  # its objective is the mean of its groups' losses
     plugin: type["ERM"] | None = None  # a reader's class
@@ -59,6 +60,10 @@ _ALL = (
     MethodInfo("cfair", "CFair", "CFair", TWO_GROUPS, {"mu": 0.1}, adversarial=True),
     MethodInfo("jtt", "JTT", "JustTrainTwice", (), {"first_epochs": 2, "upweight": 20.0}),
     MethodInfo("adversarial", "Adversarial", "Adversarial", ("A",), {"penalty": 3.0}, adversarial=True),
+    MethodInfo("erasure", "Erasure", "Erasure", ("A",), on_features=True),
+    MethodInfo("subg", "SUBG", "Subsampling", REWEIGHTING, balances_groups=True),
+    MethodInfo("dfr", "DFR", "LastLayerRetraining", REWEIGHTING),
+    MethodInfo("logit_adjustment", "Logit adjustment", "LogitAdjustment", REWEIGHTING),
 )
 METHODS = {info.name: info for info in _ALL}
 

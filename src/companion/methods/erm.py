@@ -27,6 +27,13 @@ class Problem:
     group_count: int = 1
     #: For heads, which are trained to convergence: the factor on a step size that suits their epochs.
     pace: float | None = None
+    #: For linear heads: the whitened training rows, and each direction's deviation before it was whitened.
+    features: Callable[[], Tensor] | None = None
+    spreads: Tensor | None = None
+    #: The groups that the rows would have with the other label.
+    flipped_groups: Callable[[], np.ndarray] | None = None
+    #: Whether each row's A differs from its label. It is for reports, and no method may train on it.
+    conflicting: np.ndarray | None = None
 
 
 class Batch(NamedTuple):

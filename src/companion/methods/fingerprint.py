@@ -14,15 +14,19 @@ from companion.settings import digest
 
 #: The code that trained the recorded runs. Update an entry only after an edit that changes no result.
 RELEASED = {
-    "erm": "c53949c48d53b6cea4b2",
-    "resampling": "90c0484f6a811a52257e",
-    "reweighting": "ecd316ab1fe2bc4078a7",
-    "optimal": "6c15124a5c8ccf80ca56",
-    "gdro": "fdf4b3c0aa91ee0df83f",
-    "domainind": "25df2cef4a68c2977749",
-    "cfair": "ca8f95f033d3ba2655bc",
-    "jtt": "d9bde7d1de40a937dad8",
-    "adversarial": "90c4df43c17bb1b0a50d",
+    "erm": "a8ee260f2de0f9d30263",
+    "resampling": "ad3a520791e17a0baf01",
+    "reweighting": "d14306829077ade01cd6",
+    "optimal": "6d8d09769fc4a7ced88f",
+    "gdro": "c433d2d5376ad5c2b84f",
+    "domainind": "1a181873ae1e0d776141",
+    "cfair": "bf20c11bf1ac6bfe79ff",
+    "jtt": "6072bfa61f89534c9515",
+    "adversarial": "ca549904af2a89791811",
+    "erasure": "b8c8db9283b089808b0f",
+    "subg": "fff67494685e071a3f70",
+    "dfr": "e10fc26dd99f8b118faf",
+    "logit_adjustment": "360023a6af4a8c24856b",
 }
 
 

@@ -18,4 +18,8 @@ class JustTrainTwice(ERM):
         return np.where(self.errors, self.upweight, 1.0)[None]
 
     def learned(self, model: int) -> dict[str, float]:
-        return {"first_stage_error": round(float(self.errors.mean()), 4)}
+        """The share of the rows that were errors, and the share of those that conflict with the shortcut."""
+        shares = {"first_stage_error": self.errors}
+        if self.problem.conflicting is not None and self.errors.any():
+            shares["conflicting_errors"] = self.problem.conflicting[self.errors]
+        return {name: round(float(rows.mean()), 4) for name, rows in shares.items()}

@@ -87,6 +87,8 @@ def plan(
         fields: dict[str, Any] = {"recipe": recipe, "options": _options(info, options, heads)}
         if info.adversarial and heads and not recipe.hidden:
             fields["recipe"] = recipe.model_copy(update={"hidden": HIDDEN_UNITS})
+        if info.on_features and heads and recipe.hidden:
+            raise UserError(f"{info.title} is a linear head, and cannot have a hidden layer. Sweep it apart.")
         on_own_groups, code = info.selects_on_groups or (heads and info.balances_groups), edited(info)
         for rule in (rules or map(grouping, info.groupings)) if info.groupings else [none]:
             chooser = grouping(selection) if selection else rule if on_own_groups else none

@@ -5,9 +5,8 @@ from typing import Any
 from companion.datasets.dataset import Dataset
 from companion.datasets.designs import Design
 from companion.datasets.recipes import MEDICAL_IMAGES, STEPPED, TEXT
+from companion.training.recipe import HEADS
 
-# Heads converge at each of 30 penalties, from 2 to 4e-9.
-_HEADS = {"optimiser": "ridge", "ridge": 2.0, "epochs": 30, "batch_size": 128, "learning_rate": 0.025}
 #: Where no epoch is chosen, the penalty must not fade away. Validation rows prefer 0.01 to 0.1.
 _LAST_PENALTY = 0.03
 #: gDRO's weights must reach their equilibrium within a few short epochs, so each batch needs every group.
@@ -29,4 +28,4 @@ def preset(entry: Dataset, design: Design, mode: str, keep: str | None = None) -
         return fields | dict(entry.finetuning.get(design.family, TEXT if of_text else MEDICAL_IMAGES))
     if entry.modality in ("image", "digits"):
         fields["image_size"] = entry.frozen_side
-    return fields | _HEADS | ({"weight_decay": _LAST_PENALTY} if keep == "last" else {})
+    return fields | HEADS | ({"weight_decay": _LAST_PENALTY} if keep == "last" else {})

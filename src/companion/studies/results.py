@@ -10,7 +10,7 @@ import pandas as pd
 
 from companion.analysis.metrics import accuracy, auc, best_threshold
 from companion.settings import Settings, digest
-from companion.studies.scheduler import collect
+from companion.studies.briefs import collect_in_brief
 from companion.studies.spec import Run, RunSpec
 
 _FIRST = ["dataset", "method", "grouping", "seed", "test_auc", "test_accuracy", "val_auc", "val_accuracy"]
@@ -18,7 +18,7 @@ _FIRST = ["dataset", "method", "grouping", "seed", "test_auc", "test_accuracy", 
 
 def results(specs: Sequence[RunSpec], **where: Any) -> pd.DataFrame:
     """The table of `specs`, training any that are missing. Keywords go to `collect`."""
-    return tabulate(collect(specs, **where))
+    return tabulate(collect_in_brief(specs, **where))
 
 
 def tabulate(runs: Sequence[Run]) -> pd.DataFrame:
@@ -26,7 +26,7 @@ def tabulate(runs: Sequence[Run]) -> pd.DataFrame:
     records = [_described(run) for run in runs]
     by_draw = defaultdict(list)
     for index, run in enumerate(runs):
-        if not run.error:
+        if len(run.scores):  # a run that is recorded in brief has its metrics already
             by_draw[run.spec.data.key].append(index)
     for indices in by_draw.values():
         for name, values in _metrics([runs[index] for index in indices]).items():
@@ -91,4 +91,13 @@ def _metrics(runs: list[Run]) -> dict[str, np.ndarray]:
                 f"{split}_worst_{name}": np.fmin(first, second),
                 f"{split}_gap_{name}": abs(first - second),
             }
+        if "A" in attributes:
+            cells = {(a, y): here & (attributes["A"] == a) & (labels == y) for a in (0, 1) for y in (0, 1)}
+            right = {cell: accuracy(labels[rows], predictions[:, rows]) for cell, rows in cells.items()}
+            found[f"{split}_worst_AY"] = np.fmin.reduce(list(right.values()))
+            for a in (0, 1):
+                group = here & (attributes["A"] == a)
+                found[f"{split}_sensitivity_A{a}"] = right[a, 1]
+                found[f"{split}_flagged_A{a}"] = accuracy(np.ones(group.sum()), predictions[:, group])
+                found[f"{split}_logit_A{a}"] = scores[:, group].sum(1) / (group.sum() or np.nan)
     return found

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from companion.datasets.draws import Draw
 from companion.methods.erm import Problem
-from companion.methods.layers import StackedLinear
+from companion.methods.layers import StackedLinear, group_means
 from companion.streams import stream
 from companion.theory.groupings import Grouping
 from companion.training.cnn import SmallCNN
@@ -22,7 +22,7 @@ from companion.training.hardware import Hardware
 from companion.training.inputs import Inputs
 from companion.training.loop import fit
 from companion.training.pretrained.embedding import embed
-from companion.training.recipe import Recipe, Treatment
+from companion.training.recipe import HEADS, Recipe, Treatment
 from companion.training.ridge import pace
 from companion.training.stack import Stack
 
@@ -96,6 +96,14 @@ class Cohort:
         groups = np.stack([self.groups(treatment.rule("grouping")) for treatment in treatments])
         selection = np.stack([self.groups(treatment.rule("selection")) for treatment in treatments])
         encoder, width = self.encoder(len(treatments))
+        linear = isinstance(encoder, nn.Identity) and isinstance(self.inputs, FeatureInputs)
+        whitening = getattr(self.inputs, "whitening", None) if linear else None
+        rows, attribute = self.draw.rows, self.draw.rows.get("A")
+
+        def flipped_groups() -> np.ndarray:
+            rules, flipped = (each.rule("grouping") for each in treatments), rows.assign(y=1 - rows["y"])
+            return np.stack([rule.assign(flipped, self.seed)[self.training] for rule in rules])
+
         problem = Problem(
             self.labels[self.training],
             groups[:, self.training],
@@ -105,6 +113,10 @@ class Cohort:
             self.erm_logits,
             group_count=int(groups.max()) + 1,
             pace=pace(len(self.training), self.recipe.batch_size) if self.recipe.ridge else None,
+            features=(lambda: self.inputs.plain(self.training)[0]) if whitening else None,
+            spreads=whitening.variances.sqrt().to(self.hardware.device) if whitening else None,
+            flipped_groups=flipped_groups,
+            conflicting=None if attribute is None else (attribute != rows["y"]).to_numpy()[self.training],
         )
         head = treatments[0].method_info().load()(problem, **treatments[0].options)
         targets = (
@@ -119,13 +131,16 @@ class Cohort:
             self._erm_logits[epochs] = brief.scores(self.inputs, self.training)[0]
         return self._erm_logits[epochs]
 
+    def representation(self, stack: Stack, model: int) -> Tensor:
+        """What one model's encoder makes of every row."""
+        chunks = stack.features(self.inputs, np.arange(len(self.labels)))
+        return torch.cat([x.expand(stack.method.models, -1, -1)[model] for _, x in chunks])
+
     def probe(self, stack: Stack, model: int) -> float:
         """The test AUC with which a fresh network reads A from one model's representation."""
         from sklearn.metrics import roc_auc_score
 
-        chunks = stack.features(self.inputs, np.arange(len(self.labels)))
-        features = torch.cat([x.expand(stack.method.models, -1, -1)[model] for _, x in chunks])
-        reader = Cohort(self.draw, PROBE, self.hardware, features, target="A")
+        reader = Cohort(self.draw, PROBE, self.hardware, self.representation(stack, model), target="A")
         fit([probe := reader.stack([PLAIN])], reader.inputs, self.validation)
         test = self.draw.positions("test")
         return round(float(roc_auc_score(reader.labels[test], probe.scores(reader.inputs, test)[0])), 4)
@@ -134,17 +149,26 @@ class Cohort:
         self, treatments: Sequence[Treatment], *, probe: bool = False, checkpoint: Path | None = None
     ) -> list[Trained]:
         # A CPU is fastest on one CNN at a time, whose activations stay in its cache.
-        together = self.recipe.mode == "frozen" or (
-            self.recipe.mode == "scratch" and self.hardware.device.type != "cpu"
-        )
+        frozen = self.recipe.mode == "frozen"
+        together = frozen or (self.recipe.mode == "scratch" and self.hardware.device.type != "cpu")
         members: dict[object, list[int]] = defaultdict(list)
+        later = {
+            i: each for i, each in enumerate(treatments) if each.method_info().on_features and not frozen
+        }
         for index, treatment in enumerate(treatments):
+            if index in later:
+                continue
             alike = treatment.method_info().load(), *sorted(treatment.options.items())
             members[alike if together else index].append(index)
         stacks = [self.stack([treatments[index] for index in indices]) for indices in members.values()]
+        stacks += [self.stack([PLAIN])] if later else []
         fit(stacks, self.inputs, self.validation, checkpoint)
 
         results: dict[int, Trained] = {}
+        if later:
+            features = self.representation(stacks.pop(), 0).float()
+            heads = Cohort(self.draw, Recipe(mode="frozen", **HEADS), self.hardware, features)
+            results |= dict(zip(later, heads.train(list(later.values())), strict=True))
         for stack, indices in zip(stacks, members.values(), strict=True):
             results |= dict(zip(indices, self._finished(stack, probe), strict=True))
         return [results[index] for index in range(len(treatments))]
@@ -154,6 +178,10 @@ class Cohort:
         scores = stack.scores(self.inputs, self.draw.positions("val", "test"))
         errors = ((stack.scores(self.inputs, self.training) > 0) != self.labels[self.training]).mean(1)
         pieces = max(getattr(layer, "micro_batch", 0) for layer in stack.encoder.modules())
+        right = (scores[:, : len(self.validation)] > 0) == self.labels[self.validation]
+        selection = stack.selection[:, self.validation].cpu()
+        means, sizes = group_means(torch.from_numpy(right).float(), selection, int(selection.max()) + 1)
+        worst = means.where(sizes > 0, 1).amin(1)
         for model, own in enumerate(scores):
             details: dict[str, Any] = {"epochs_run": int(stack.last_epoch[model])}
             if stack.diverged[model] or not np.isfinite(own).all():
@@ -162,6 +190,7 @@ class Cohort:
             details |= {
                 "best_epoch": int(stack.best_epoch[model]),
                 "train_error": round(errors[model].item(), 4),
+                "selection_accuracy": round(worst[model].item(), 4),
             }
             details |= stack.method.learned(model) | ({"micro_batch": pieces} if pieces else {})
             yield Trained(own, details | ({"probe_auc": self.probe(stack, model)} if probe else {}))

@@ -8,6 +8,15 @@ from companion.methods import MethodInfo, Option, method
 from companion.settings import Settings
 from companion.theory.groupings import Grouping, grouping
 
+#: Heads converge at each of 30 penalties, from 2 to 4e-9.
+HEADS: dict[str, Any] = {
+    "optimiser": "ridge",
+    "ridge": 2.0,
+    "epochs": 30,
+    "batch_size": 128,
+    "learning_rate": 0.025,
+}
+
 
 class Recipe(Settings):
     """How a run trains. Every method of a study follows the same recipe, ERM included."""

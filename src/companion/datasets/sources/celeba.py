@@ -1,5 +1,8 @@
 """CelebA: aligned photographs of celebrities, about twenty of each."""
 
+from dataclasses import replace
+from typing import Any
+
 import pandas as pd
 
 from companion.datasets.recipes import PHOTOS
@@ -16,6 +19,7 @@ LAYOUT = Layout(
     expected="celeba/ with list_attr_celeba.txt (or Kaggle's .csv), identity_CelebA.txt, "
     "and img_align_celeba, zipped or unpacked",
     origin="https://mmlab.ie.cuhk.edu.hk/projects/CelebA.html",
+    sample_images=89_931,
 )
 
 SIGNS = {"1": 1, "-1": 0}
@@ -44,19 +48,39 @@ def _rows(found: Located) -> pd.DataFrame:
     )
 
 
+_SHARED: dict[str, Any] = {
+    "label": "blond hair",
+    "attributes": {"sex": ("labelled male", "not labelled male"), "smiling": ("not smiling", "smiling")},
+    "shortcut": ("sex", "smiling"),
+    "published": "CelebA",
+    "credit": "Liu, Luo, Wang and Tang (2015)",
+    "licence": "non-commercial research only",
+    "anonymous": True,
+}
+_FINETUNING = PHOTOS | {"epochs": 10, "patience": 5, "augmentation": "celeba"}
 DATASETS = (
     LAYOUT.dataset(
         _rows,
         name="celeba",
         title="CelebA",
-        label="blond hair",
-        attributes={"sex": ("labelled male", "not labelled male"), "smiling": ("not smiling", "smiling")},
-        shortcut=("sex", "smiling"),
         sizes=(8750, 1250, 2496),
-        published="CelebA",
-        credit="Liu, Luo, Wang and Tang (2015)",
-        licence="non-commercial research only",
         backbone="resnet50.tv_in1k",
-        finetuning={"shortcut": PHOTOS | {"epochs": 10, "patience": 5, "augmentation": "celeba"}},
+        finetuning={"shortcut": _FINETUNING},
+        **_SHARED,
+    ),
+    replace(LAYOUT, is_sample=True).dataset(
+        _rows,
+        name="celeba_sample",
+        title="CelebA sample",
+        sizes=(4000, 570, 1140),
+        frozen_side=96,
+        # Short enough for a CPU, and so with smaller batches at a gentler rate than the paper's.
+        finetuning={
+            "shortcut": _FINETUNING
+            | {"epochs": 4, "batch_size": 128, "learning_rate": 2e-4, "image_size": 56}
+        },
+        stand_in="89,931 of CelebA's faces, cropped tightly to 64×64 pixels, stand in for the whole.",
+        recorded_identity="b19ef29662d7cddf",
+        **_SHARED,
     ),
 )

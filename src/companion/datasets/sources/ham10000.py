@@ -1,9 +1,15 @@
 """HAM10000: dermatoscopic images of skin lesions, several of some lesions."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import pandas as pd
 
+from companion.datasets.ruler import DRAWING
 from companion.datasets.sampling import SPLITS
 from companion.datasets.sources.layout import SEX, Layout, Located
+from companion.settings import digest
+from companion.streams import stream
 
 LAYOUT = Layout(
     prefix="ham10000",
@@ -47,20 +53,49 @@ def _published_splits(found: Located) -> dict[str, str]:
     return splits
 
 
+def _balanced_rows(folder: Path) -> pd.DataFrame:
+    """Every malignant image, and as many benign ones. `ruler` is dealt evenly until a design assigns it."""
+    table = _LESIONS.load(folder).drop(columns=["age", "split"], errors="ignore").dropna(subset="sex")
+    shuffled = table.iloc[stream(0, "balance").permutation(len(table))]
+    kept = shuffled.groupby("y").head(table["y"].value_counts().min()).sort_values("id", ignore_index=True)
+    return kept.assign(ruler=(kept.groupby(["y", "sex"]).cumcount() % 2).astype("Int8"))
+
+
+def _with_ruler(identity: str) -> str:
+    return digest([identity, "ruler", DRAWING])[:16]
+
+
+_RECORDED = "45dbe49bdac5bb2a"
+_LESIONS = LAYOUT.dataset(
+    _rows,
+    name="ham10000",
+    title="HAM10000",
+    label="malignant",
+    attributes=SEX | {"age": ("60 or under", "over 60")},
+    shortcut=("age", "sex"),
+    sizes=(1300, 200, 400),
+    published="HAM10000",
+    credit="Tschandl, Rosendahl and Kittler (2018)",
+    licence="CC BY-NC 4.0",
+    recorded_identity=_RECORDED,
+    recorded_copy="All 10,015 images, shrunk from 600×450 to 128×96 pixels.",
+    frozen_side=128,
+)
 DATASETS = (
-    LAYOUT.dataset(
-        _rows,
-        name="ham10000",
-        title="HAM10000",
-        label="malignant",
-        attributes=SEX | {"age": ("60 or under", "over 60")},
-        shortcut=("age", "sex"),
-        sizes=(1300, 200, 400),
-        published="HAM10000",
-        credit="Tschandl, Rosendahl and Kittler (2018)",
-        licence="CC BY-NC 4.0",
-        recorded_identity="45dbe49bdac5bb2a",
-        recorded_copy="All 10,015 images, shrunk from 600×450 to 128×96 pixels.",
-        frozen_side=128,
+    _LESIONS,
+    replace(
+        _LESIONS,
+        name="ham10000_ruler",
+        title="HAM10000 with a planted ruler",
+        load=_balanced_rows,
+        fingerprint=lambda folder: _with_ruler(_LESIONS.fingerprint(folder)),
+        recorded_identity=_with_ruler(_RECORDED),
+        attributes=SEX | {"ruler": ("no ruler", "a planted ruler")},
+        planted="ruler",
+        shortcut=("ruler", "sex"),
+        sizes=(1800, 300, 700),
+        shares=(0.6, 0.1, 0.3),
+        published=None,
+        stand_in="The lesions are real, with the classes balanced. We draw the ruler on the image.",
     ),
 )

@@ -140,12 +140,17 @@ class Layout:
     #: In words: what goes where, and where it comes from.
     expected: str
     origin: str
+    #: A sample in this layout is told from the whole by its count of images. Neither passes for the other.
+    sample_images: int = 0
+    is_sample: bool = False
+    #: What else a top folder's name may start with.
+    other_prefixes: tuple[str, ...] = ()
 
     def dataset(self, rows: Callable[[Located], pd.DataFrame], **fields: Any) -> Dataset:
         """The data set that `rows` reads from these files, with the other `fields` of a `Dataset`."""
         return Dataset(
             modality="image" if self.images else "text",
-            load=lambda folder: _loaded(self.find(folder), rows),
+            load=lambda folder: _loaded(self.find(folder), rows, self.is_sample),
             fingerprint=lambda folder: self.find(folder).fingerprint(),
             **fields,
         )
@@ -160,6 +165,9 @@ class Layout:
     def find(self, folder: Path) -> Located:
         """Locate the files, or raise `DataAbsent` naming the first that is missing."""
         images, others = self._survey(folder)
+        if self.sample_images and (len(images) == self.sample_images) != self.is_sample:
+            which = "The sample's" if self.is_sample else "More than the sample's"
+            raise self.absent(folder, f"{which} {self.sample_images:,} images are not")
         located = {role: _best(names, others) for role, names in (self.tables | self.optional).items()}
         tables = {role: file for role, file in located.items() if file}
         for role, names in self.tables.items():
@@ -173,10 +181,11 @@ class Layout:
         image = re.compile(f"/{self.images}$") if self.images else None
         images: dict[str, Stored] = {}
         others = []
+        prefixes = self.prefix, *self.other_prefixes
         named = folder.name.lower().startswith(self.prefix)
         mirror = folder / "files" if folder.name == "physionet.org" else folder / "physionet.org" / "files"
         for top in sorted(path.absolute() for place in (folder, mirror) for path in place.glob("[!.]*")):
-            for file in walk(str(top)) if named or top.name.lower().startswith(self.prefix) else ():
+            for file in walk(str(top)) if named or top.name.lower().startswith(prefixes) else ():
                 if not (match := image and image.search(f"/{file.name}")):
                     others.append(file)
                 elif (first := images.setdefault(match[1], file)).size != file.size:
@@ -184,9 +193,11 @@ class Layout:
         return images, others
 
 
-def _loaded(found: Located, rows: Callable[[Located], pd.DataFrame]) -> pd.DataFrame:
+def _loaded(found: Located, rows: Callable[[Located], pd.DataFrame], is_sample: bool) -> pd.DataFrame:
     """Give a source's rows their types and order, and find each one's image by its `id`."""
     table, images, listed_in = rows(found), found.images, next(iter(found.tables.values()))
+    if is_sample:  # it keeps the whole's tables
+        table = table[table["id"].isin(list(images))]
     words = [column for column in ("id", "patient", "text", "split") if column in table]
     types = dict.fromkeys(table, "Int8") | {"y": "int8"} | dict.fromkeys(words, "str")
     table = table.astype(types).sort_values("id", ignore_index=True)

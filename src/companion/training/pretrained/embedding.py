@@ -27,8 +27,8 @@ def names_of(draw: Draw) -> np.ndarray:
     elif "text" in draw.rows:
         contents = [text.encode() for text in draw.rows["text"].tolist()]
     else:
-        pairs = zip(draw.rows["row"].tolist(), draw.degraded.tolist(), strict=True)
-        contents = [repr(pair).encode() for pair in pairs]
+        looks = zip(draw.rows["row"].tolist(), draw.degraded.tolist(), draw.rulers.tolist(), strict=True)
+        contents = [repr(look if look[2] else look[:2]).encode() for look in looks]
     return np.frombuffer(
         b"".join(blake2b(content, digest_size=8).digest() for content in contents), np.uint64
     )

@@ -11,6 +11,7 @@ from torchvision.transforms.v2.functional import center_crop, resize
 from companion.datasets import images
 from companion.datasets.draws import Draw
 from companion.datasets.mechanisms import degrade_images
+from companion.datasets.ruler import with_ruler
 from companion.training.hardware import Hardware
 from companion.training.pretrained.augmentation import CROP, augment
 from companion.training.pretrained.backbones import PADDING, Backbone, ImageBackbone, TextBackbone
@@ -44,9 +45,12 @@ class ImageInputs(BackboneInputs):
         self.side = round(self.recipe.image_size / CROP)
         self.pixels = images.Pixels(draw.rows, self.side) if draw.pixels is None else draw.pixels
         self.to_degrade = draw.degraded & (draw.pixels is None)
+        self.rulers, self.places = draw.rulers, draw.rows["row"].tolist()
 
     def _read(self, rows: np.ndarray) -> Tensor:
         pixels, degraded = self.pixels[rows], self.to_degrade[rows]
+        for index in np.flatnonzero(self.rulers[rows]):
+            pixels[index] = with_ruler(pixels[index], self.rulers[rows[index]], self.places[rows[index]])
         pixels[degraded] = degrade_images(pixels[degraded])
         return resize(torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2) / 255, [self.side] * 2)
 
