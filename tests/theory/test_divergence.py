@@ -19,6 +19,7 @@ from companion.theory.divergence import (
     kl,
     partition_weights,
     reweight,
+    shortcut_left,
     solved_weights,
     total_variation,
 )
@@ -82,6 +83,25 @@ def test_hand_calculated_distance_and_sample_size():
     assert effective_share(training, membership, np.array([0.875, 0.125])) == pytest.approx(1)
 
 
+def test_the_shortcut_left_by_hand():
+    """The odds of Y = A are 19 and 4. AY divides both by 7."""
+    left = kl(groupings=["none", "S", "AY", "YSA"])["shortcut_left"]
+    unweighted, balanced = (np.hypot(np.log(19 / by), np.log(4 / by)) / np.sqrt(2) for by in (1, 7))
+    assert left.tolist() == pytest.approx([unweighted, unweighted, balanced, 0])
+
+
+def test_an_offset_that_all_rows_share_leaves_no_shortcut():
+    mostly_positive = np.repeat([0.05, 0.2], 4)
+    assert divergence(mostly_positive, unbiased()) > 0.2
+    assert shortcut_left(mostly_positive, unbiased()) == pytest.approx(0)
+
+
+def test_the_shortcut_left_weighs_offsets_by_the_target():
+    """Against the target's odds of 1 and 3, the offsets are 0 and log 2, on 20% and 80% of the rows."""
+    left = shortcut_left(np.array([0.15, 0.1, 0.15, 0.6]), np.array([0.1, 0.2, 0.1, 0.6]))
+    assert left == pytest.approx(np.log(2) * np.sqrt(0.2 * 0.8))
+
+
 @pytest.mark.parametrize("direction", DIRECTIONS)
 @pytest.mark.parametrize("seed", range(5))
 def test_solver_agrees_with_scipy_on_soft_groupings(direction, seed):
@@ -109,7 +129,7 @@ def test_shortcut_agrees_with_the_solver(direction, name):
 
 
 def test_no_weights_fill_an_empty_cell():
-    assert np.isinf(kl(aligned=(1, 0.8))[["resampling", "gdro"]]).all(axis=None)
+    assert np.isinf(kl(aligned=(1, 0.8))[["resampling", "gdro", "shortcut_left"]]).all(axis=None)
 
 
 def test_empty_groups_get_no_weight():

@@ -69,6 +69,29 @@ def total_variation(reweighted: np.ndarray, target: np.ndarray) -> np.ndarray:
     return np.abs(reweighted - target).sum(axis=-1) / 2
 
 
+def offsets(reweighted: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """What training adds to the Bayes logit at each value of the attributes. The cells of Y = 0 come first.
+
+    >>> offsets(biased(), unbiased()).round(2).tolist()
+    [-2.94, 2.94, -1.39, 1.39]
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        negative, positive = np.split(np.log(reweighted / target), 2, axis=-1)
+        return positive - negative
+
+
+def shortcut_left(reweighted: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The standard deviation of the `offsets` over the target's rows. An empty cell makes it infinite.
+
+    An offset that all rows share changes no ranking, so only this spread can cost AUC.
+    """
+    offset, share = offsets(reweighted, target), target.reshape(2, -1).sum(axis=0)
+    finite = np.isfinite(offset)
+    offset = np.where(finite, offset, 0)
+    spread = np.sqrt((offset - (offset @ share)[..., None]) ** 2 @ share)
+    return np.where(finite.all(axis=-1), spread, np.inf)
+
+
 def effective_share(
     distribution: np.ndarray, membership: np.ndarray, weights: np.ndarray | None = None
 ) -> np.ndarray:
@@ -149,13 +172,14 @@ def kl(
     """The paper's Table 3: the divergence from the unbiased test distribution that each grouping leaves.
 
     `resampling` weights the groups equally, and `gdro` has the best weights there are. `aligned` is
-    P(A = Y) where S = 0 and where S = 1, and `direction` is one of `DIRECTIONS`.
+    P(A = Y) where S = 0 and where S = 1, and `direction` is one of `DIRECTIONS`. `shortcut_left` is no
+    divergence: it is how far S and A still move the Bayes logit after resampling, as a standard deviation.
 
     >>> kl(groupings=["S", "AY", "noisy_AY_0.5"]).round(3)
-           grouping  resampling   gdro
-    0             S       0.527  0.527
-    1            AY       0.113  0.113
-    2  noisy_AY_0.5       0.189  0.113
+           grouping  resampling   gdro  shortcut_left
+    0             S       0.527  0.527          2.301
+    1            AY       0.113  0.113          0.809
+    2  noisy_AY_0.5       0.189  0.113          1.274
     """
     training, target = biased(aligned), unbiased()
     rows = []
@@ -165,5 +189,8 @@ def kl(
             float(divergence(reweight(training, membership, weights), target, direction=direction))
             for weights in (None, best_weights(training, membership, target, direction=direction))
         )
-        rows.append((rule.name, resampling, min(gdro, resampling)))  # rounding must not rank them wrongly
-    return pd.DataFrame(rows, columns=["grouping", "resampling", "gdro"])
+        gdro = min(gdro, resampling)  # rounding must not rank them wrongly
+        rows.append(
+            (rule.name, resampling, gdro, float(shortcut_left(reweight(training, membership), target)))
+        )
+    return pd.DataFrame(rows, columns=["grouping", "resampling", "gdro", "shortcut_left"])

@@ -12,6 +12,7 @@ from companion.theory.divergence import (
     effective_share,
     partition_weights,
     reweight,
+    shortcut_left,
     total_variation,
 )
 from companion.theory.groupings import partition_name
@@ -32,8 +33,8 @@ def set_partitions(items: int) -> np.ndarray:
 def partitions(aligned: Sequence[float] = PAPER_RATES) -> pd.DataFrame:
     """All 4,140 partitions of the eight cells: each one's name as a `grouping`, and its count of `groups`.
 
-    Under equal weights: `kl`, the reverse divergence `kl_written`, `total_variation`, and `ess`, the
-    effective sample size as a share of the rows. Under the best weights: `kl_optimal`.
+    Under equal weights: `kl`, the reverse divergence `kl_written`, `total_variation`, `shortcut_left`, and
+    `ess`, the effective sample size as a share of the rows. Under the best weights: `kl_optimal`.
     """
     training, target = biased(aligned), unbiased()
     cell_groups = set_partitions(len(CELLS))
@@ -49,6 +50,7 @@ def partitions(aligned: Sequence[float] = PAPER_RATES) -> pd.DataFrame:
             "total_variation": total_variation(resampled, target),
             "ess": effective_share(training, memberships),
             "kl_optimal": divergence(best, target),
+            "shortcut_left": shortcut_left(resampled, target),
         }
     )
 
