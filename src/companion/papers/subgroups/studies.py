@@ -6,6 +6,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from companion.datasets.catalogue import dataset as catalogued
 from companion.datasets.designs import Shortcut
 from companion.errors import UserError
 from companion.methods import method
+from companion.papers.expansion import Study, repeated
 from companion.studies.planning import MethodLike, plan
 from companion.studies.presets import HIDDEN_UNITS, preset
 from companion.studies.results import tabulate, thresholds
@@ -24,11 +26,18 @@ from companion.theory.cells import PAPER_RATES, WEAKER_RATES
 from companion.theory.groupings import Grouping, GroupingLike, grouping
 from companion.theory.partitions import spread
 
+#: Lesions with age as A, a shortcut that costs next to nothing.
+CONTROL = "ham10000"
 #: The data sets on which the first paper's studies are recorded.
-SHORTCUT_DATASETS = ("mnist", "civil_comments_sample", "ham10000")
+SHORTCUT_DATASETS = ("mnist", "celeba_sample", "ham10000_ruler", "civil_comments_sample", CONTROL)
 REWEIGHTING_METHODS = ("erm", "gdro", "resampling")
 JTT_GRID = tuple(product((1, 2, 5), (2.0, 5.0, 20.0)))  # first stage's epochs, and the errors' weight
+#: The groupings that select JTT's epoch, and not only its settings.
+JTT_SELECTING = ("S", "SY", "AY", "YSA")
 FULL_SIZE = 53_333
+#: The groupings that have several seeds at that size.
+FIVE = ("S", "AY", "YSA", "noisy_AY_0.25", "noisy_AY_0.5")
+_PICTURES = ("celeba_sample", "ham10000_ruler")
 _HALVED = {"AY": "AY_8", "SY": "SY_8", "A": "A_4", "S": "S_4"}
 
 
@@ -64,6 +73,35 @@ def against_erm(
         if on_groups_only and not info.groupings:
             raise UserError(f"{info.title} trains on no groups, and this study alters them. Leave it out.")
     return shortcut(dataset, methods=["erm", *rivals], groupings=groupings or None, **settings)
+
+
+def ceiling(dataset: str = "mnist", **settings: Any) -> list[RunSpec]:
+    """ERM on rows in which A says nothing of Y: what a model scores when there is no shortcut to learn."""
+    return shortcut(dataset, **settings | {"methods": ["erm"], "groupings": None, "aligned": (0.5, 0.5)})
+
+
+def finetuned(
+    dataset: str = "celeba_sample",
+    *,
+    seeds: int | None = None,
+    aligned: Sequence[float] = PAPER_RATES,
+    mode: str = "auto",
+    data: str | Path | None = None,
+    **changes: Any,
+) -> list[RunSpec]:
+    """CelebA with every layer training: ERM, and resampling on S, AY and YSA.
+
+    These runs are slow, so there are none on other data or at other settings. `mode="finetune"` gives those.
+    """
+    if (dataset, tuple(aligned), mode) != ("celeba_sample", PAPER_RATES, "auto") or any(changes.values()):
+        return []
+    compared: dict[str, Any] = {"methods": ["erm", "resampling"], "groupings": ["S", "AY", "YSA"]}
+    return shortcut(dataset, **compared, seeds=min(seeds or 3, 3), mode="finetune", data=data)
+
+
+def random_groups(dataset: str = "mnist", **settings: Any) -> list[RunSpec]:
+    """Three methods on groups that mean nothing. Of them, reweighting alone sees each row once an epoch."""
+    return shortcut(dataset, methods=[*REWEIGHTING_METHODS, "reweighting"], groupings=["Random"], **settings)
 
 
 def redrawn(given: GroupingLike, share: float) -> Grouping:
@@ -122,6 +160,24 @@ def jtt(dataset: str = "mnist", *, seeds: int | None = None, **settings: Any) ->
     return specs
 
 
+def jtt_by_groups(
+    dataset: str = "celeba_sample", *, groupings: Sequence[str] = JTT_SELECTING, **settings: Any
+) -> list[RunSpec]:
+    """JTT's grid again for each grouping, which now selects the epoch too.
+
+    Only heads are cheap enough for this, and the control is left out.
+    """
+    groupings = () if dataset == CONTROL else groupings
+    specs = [spec for name in groupings for spec in jtt(dataset, selection=name, **settings)]
+    return [spec for spec in specs if spec.method == "jtt" and spec.recipe.mode == "frozen"]
+
+
+def first_errors(dataset: str = "mnist", **settings: Any) -> list[RunSpec]:
+    """JTT's first stage at each of its lengths. The second is cut to one epoch, and is not to be read."""
+    specs = jtt(dataset, **settings | {"epochs": 1})
+    return [spec for spec in specs if spec.options.get("upweight") == JTT_GRID[0][1]]
+
+
 def weaker(
     dataset: str = "mnist",
     *,
@@ -130,15 +186,15 @@ def weaker(
     **settings: Any,
 ) -> list[RunSpec]:
     """Figure 11: Figure 2 again, under a weaker correlation."""
-    return shortcut(dataset, seeds=seeds or 5, aligned=aligned, **settings)
+    return shortcut(dataset, seeds=seeds or (10 if dataset in _PICTURES else 5), aligned=aligned, **settings)
 
 
 def full_size(
     dataset: str = "mnist", *, seeds: int | None = None, size: int = FULL_SIZE, **settings: Any
 ) -> list[RunSpec]:
-    """Figure 12's comparison, on all of MNIST."""
-    groupings = ["S", "AY", "YSA", "noisy_AY_0.25", "noisy_AY_0.5"]
-    return shortcut(dataset, groupings=groupings, seeds=seeds or 3, size=size, **settings)
+    """Figure 12, on all of MNIST: every grouping on the first seed, and `FIVE` of them on the rest."""
+    specs = shortcut(dataset, seeds=seeds or 3, size=size, **settings)
+    return [spec for spec in specs if spec.data.seed == 0 or spec.grouping in ("none", *FIVE)]
 
 
 def schedules(
@@ -225,3 +281,43 @@ def select(runs: Sequence[Run], groupings: Sequence[str]) -> pd.DataFrame:
             names.append(grouping(name).name)
     picked = table.iloc[chosen].reset_index(drop=True)
     return picked.assign(trained_on=picked["grouping"], grouping=names, selection=names)
+
+
+def best_by_selection(table: pd.DataFrame) -> pd.DataFrame:
+    """From a table of `jtt_by_groups`, the setting that each selecting grouping scores highest in each seed.
+
+    As in `select`, its name goes in the column `grouping`.
+    """
+    ranked = table.sort_values("selection_accuracy", ascending=False, kind="stable")
+    picked = ranked.drop_duplicates(["pairing", "selection"]).sort_index()
+    return picked.assign(grouping=picked["selection"])
+
+
+def _on(study: Study, datasets: Sequence[str] = SHORTCUT_DATASETS) -> Study:
+    return repeated(study, [{"dataset": name} for name in datasets])
+
+
+_OTHERS = [name for name in SHORTCUT_DATASETS if name not in _PICTURES]
+#: The studies that ship with the book, with their scores.
+RECORDED: dict[str, Study] = {
+    "groupings": _on(shortcut),
+    "finetuned": finetuned,
+    "last_epochs": last_epochs,
+    "spot_checks": spot_checks,
+    "granular": granular,
+    "model_based": _on(model_based, _OTHERS),
+    "jtt": _on(jtt),
+    "weaker": _on(weaker, _OTHERS),
+    "full_size": full_size,
+    "schedules": schedules,
+    "partition_sample": partition_sample,
+}
+#: Those that ship as metrics alone, but for any run that is also above.
+BRIEF: dict[str, Study] = {
+    "ceiling": _on(ceiling),
+    "random_groups": _on(random_groups),
+    "model_based_on_pictures": _on(model_based, _PICTURES),
+    "weaker_on_pictures": _on(weaker, _PICTURES),
+    "first_errors": _on(first_errors),
+    "jtt_by_groups": _on(jtt_by_groups),
+}
