@@ -37,7 +37,7 @@ def _theme() -> alt.theme.ThemeConfig:
                 "domainColor": palette.NEUTRAL,
                 "tickColor": palette.NEUTRAL,
             },
-            "legend": {"orient": "top", "labelFontSize": 12, "titleFontSize": 12, "labelLimit": 260},
+            "legend": {"orient": "top", "labelFontSize": 12, "titleFontSize": 12, "labelLimit": 0},
             "header": {"labelFontSize": 13, "labelFontWeight": "bold", "titleFontSize": 13},
             "title": {"fontSize": 14, "anchor": "start"},
         }

@@ -27,6 +27,7 @@ _LOOKS = {"method": palette.METHOD, "source": palette.SOURCE, "group": palette.G
 _NAMED = ("dataset", "method")  # these columns hold names, which a chart shows as titles
 _NARROW = PANEL - 35  # three of these fit the page beside their shared axis
 _HEIGHT = 200
+_X_TIP = ",.3~"  # up to three decimals
 
 
 def by_category(
@@ -55,14 +56,15 @@ def by_category(
     names = [name for name in wanted if name in present] if wanted else present
     rows = rows[rows["category"].isin(names)]
     lanes = rows.groupby(["source", "series"]).ngroup()
-    rows = rows.assign(lane=lanes if (lanes.groupby(rows["category"]).nunique() > 1).any() else 0)
+    shared_rows = lanes.groupby([rows[name] for name in ("panel", "category") if name in rows]).nunique() > 1
+    rows = rows.assign(lane=lanes if shared_rows.any() else 0)
     used = sorted(set(rows["lane"].tolist()))
-    ruled = alt.Axis(ticks=False, domain=False, grid=True, tickBand="extent", labelLimit=480, labelPadding=6)
+    ruled = alt.Axis(ticks=False, domain=False, grid=True, tickBand="extent", labelLimit=0, labelPadding=6)
     where = {
         "y": alt.Y("category:N", title=None, scale=alt.Scale(domain=names, padding=0), axis=ruled),
         "yOffset": alt.YOffset("lane:O", scale=alt.Scale(type="point", padding=1.2, domain=used)),
     }
-    layers = _marks(rows, series, looks, where, axis="x", title=title)
+    layers = _marks(rows, series, looks, where, axis="x", title=title, tips=[_tip("category", category)])
     if tick:
         ticks = alt.Chart().mark_tick(color=palette.NEUTRAL, thickness=2, size=14, opacity=1)
         layers.insert(0, ticks.encode(x=_numeric(alt.X, "tick", title), **where))
@@ -100,7 +102,8 @@ def along(
     dashes = alt.when(alt.datum.source == QUOTED).then(dotted).otherwise(solid)
     line = _placed(rows, series, looks, where).mark_line(strokeWidth=1.5)
     line = line.encode(y="estimate:Q", detail="source:N", strokeDash=dashes)
-    layers = [line, *_marks(rows, series, looks, where, axis="y", title=title)]
+    tips = [alt.Tooltip("x:Q", title=x_title, format=_X_TIP + ("%" if "%" in x_format else "f"))]
+    layers = [line, *_marks(rows, series, looks, where, axis="y", title=title, tips=tips)]
     return _arranged(layers, rows, height=_HEIGHT, free=() if shared else ("y",))
 
 
@@ -124,7 +127,11 @@ def scatter(
     """
     rows = _tidy(table, series, panel, reference, x=x, **({"category": label} if label else {}))
     where = {"x": _numeric(alt.X, "x", x_title)}
-    layers = _marks(rows, series, looks, where, axis="y", title=title)
+    tips = [
+        *([_tip("category", label)] if label else []),
+        alt.Tooltip("x:Q", title=x_title, format=f"{_X_TIP}f"),
+    ]
+    layers = _marks(rows, series, looks, where, axis="y", title=title, tips=tips)
     if fit:
         line = _placed(rows, series, looks, where).mark_line(strokeWidth=1)
         fitted = line.transform_regression("x", "estimate", groupby=["series", "source"])
@@ -138,6 +145,7 @@ def _tidy(
     """Only what is drawn, under fixed names."""
     table = table.dropna(subset="estimate").reset_index(drop=True)
     rows = table.reindex(columns=["estimate", "low", "high"]).astype(float)
+    rows["stated"] = words.stated(rows, None)
     rows["source"] = table.get("source", OURS)
     rows["series"] = _column(table, series) if series else ""
     if reference is not None:
@@ -152,6 +160,11 @@ def _tidy(
 
 def _column(table: pd.DataFrame, name: str) -> pd.Series:
     return table[name].map(words.heading) if name in _NAMED else table[name]
+
+
+def _tip(field: str, column: str) -> alt.Tooltip:
+    title = "Data set" if column == "dataset" else column[:1].upper() + column[1:].replace("_", " ")
+    return alt.Tooltip(f"{field}:N", title=title)
 
 
 def _numeric(channel: Any, field: str, title: str | None, form: str = "") -> Any:
@@ -180,16 +193,19 @@ def _marks(
     *,
     axis: str,
     title: str | None,
+    tips: Sequence[alt.Tooltip],
 ) -> list[alt.Chart]:
-    """The reference line, the intervals and the points, with the estimate on `axis`."""
+    """The reference line, the intervals and the points, with the estimate on `axis`. `tips` name a point."""
     channel = alt.X if axis == "x" else alt.Y
     placed = _placed(rows, series, looks, where)
     # No layer may be left without rows, or Vega warns that it has no extent.
     ends = {end: f"isValid(datum.{end}) ? datum.{end} : datum.estimate" for end in ("low", "high")}
     bars = placed.transform_calculate(**ends).mark_rule(strokeWidth=1.3)
     layers = [bars.encode(**{axis: "low:Q", f"{axis}2": "high:Q"})]
-    tips = [alt.Tooltip(f"{name}:N") for name in ("category", "series", "source") if name in rows]
-    tips += [alt.Tooltip(f"{name}:Q", format=".3f") for name in ("estimate", "low", "high")]
+    tips = [*tips, *([_tip("series", series)] if series else [])]
+    if series != "source" and (rows["source"] == QUOTED).any():
+        tips.append(_tip("source", "source"))
+    tips.append(alt.Tooltip("stated:N", title=title or "Estimate"))
     style: dict[str, Any] = {axis: "estimate:Q", "tooltip": tips}
     if series:
         shapes = _key(series, looks).shapes(rows["series"])

@@ -23,29 +23,19 @@ PICTURE_SCALE = 1.5
 _checked: list["Arguments"] = []  # a kernel runs one chapter
 
 
-def vega_lite_version() -> str:
-    from altair import VEGALITE_VERSION
-
-    return VEGALITE_VERSION.rpartition(".")[0]
-
-
 def show(chart: "alt.typing.ChartType", *, alt: str, source: str) -> None:
     """Show an Altair chart, with a static picture for viewers that run no scripts.
 
     `alt` says what the chart shows, to a reader who cannot see it. `source` is the caption, and says
     where the numbers come from: computed here, trained in this build, recorded, or quoted.
     """
-    import vl_convert
-
-    import companion.charts  # noqa: F401  (turns the theme on)
+    from companion.charts.export import picture  # and so turns the theme on
 
     if not alt.strip():
         raise ValueError("A chart needs alt text.")
     spec = chart.to_dict() | {"description": alt}
-    picture = vl_convert.vegalite_to_png(
-        spec, vl_version=vega_lite_version(), scale=PICTURE_SCALE, allowed_base_urls=[]
-    )
-    bundle = {CHART_MIME: spec, "image/png": b64encode(picture).decode(), "text/plain": alt}
+    still = b64encode(picture(spec, "png", PICTURE_SCALE)).decode()
+    bundle = {CHART_MIME: spec, "image/png": still, "text/plain": alt}
     display(bundle, metadata={"image/png": {"alt": alt}}, raw=True)
     display({"text/html": _caption(source), "text/plain": source}, raw=True)
 
@@ -57,10 +47,13 @@ def show_table(frame: "pd.DataFrame", *, source: str, digits: int = 3) -> None:
     The index is shown if it is more than row numbers.
     """
     from companion.analysis.words import readable
+    from companion.charts.export import is_labelled
+    from companion.charts.markup import latex_link, table_html
 
     cells = readable(frame, digits)
-    text = cells.to_string(index=_is_labelled(cells))
-    display({"text/html": _table(cells) + _caption(source), "text/plain": f"{text}\n{source}"}, raw=True)
+    text = cells.to_string(index=is_labelled(cells))
+    markup = table_html(cells) + latex_link(cells) + _caption(source)
+    display({"text/html": markup, "text/plain": f"{text}\n{source}"}, raw=True)
 
 
 def say(*sentences: str) -> None:
@@ -115,6 +108,8 @@ def show_parameters(change: str = "") -> None:
     """Show a command with a `change` worth trying, or the one that made a changed page. Fold the rest."""
     import pandas as pd
 
+    from companion.charts.markup import table_html
+
     given = arguments()
     suggested = given.suggested(change)
     if given.changed():
@@ -127,22 +122,10 @@ def show_parameters(change: str = "") -> None:
     if given.values:
         rows = pd.DataFrame(given.rows(), columns=["Name", "Value", "Meaning"])
         markup += (
-            f'<details class="book-parameters"><summary>All parameters</summary>{_table(rows)}</details>'
+            f'<details class="book-parameters"><summary>All parameters</summary>{table_html(rows)}</details>'
         )
         text += f"\n{rows.to_string(index=False)}"
     display({"text/html": markup, "text/plain": text}, raw=True)
-
-
-def _table(cells: "pd.DataFrame") -> str:
-    import pandas as pd
-
-    with pd.option_context("display.max_colwidth", None):
-        table = cells.to_html(index=_is_labelled(cells), border=0)
-    return f'<div class="book-table mathjax_ignore" tabindex="0">{table}</div>'
-
-
-def _is_labelled(frame: "pd.DataFrame") -> bool:
-    return any(frame.index.names) or frame.index.dtype.kind not in "iu"
 
 
 def _command(line: str) -> str:

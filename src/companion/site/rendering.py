@@ -22,6 +22,7 @@ from bs4 import BeautifulSoup
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
+from companion.charts.markup import CHART_SCRIPTS, chart_html, inline_script
 from companion.datasets.catalogue import DATASETS
 from companion.site import BuildError, sources
 from companion.site.page import CHART_MIME
@@ -35,7 +36,7 @@ _DOWNLOAD = (
 )
 _CAPTION = re.compile(r'<p class="source .*?</p>', re.DOTALL)
 _REFERENCES = "## References\n\n```{bibliography}\n```"
-_NEEDED_SCRIPTS = re.compile(r"_static/(vega-bundle|charts|tex-svg-full)\.js")
+_NEEDED_SCRIPTS = ("vega-bundle.js", *CHART_SCRIPTS, "scrolling.js", "book.js", "tex-svg-full.js")
 _PAGE = """<!DOCTYPE html>
 <html lang="en" data-theme="light"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1"><title>{title}</title>
@@ -90,13 +91,8 @@ def _chart(bundle: dict[str, Any], pictures: Path) -> str:
     picture = b64decode(bundle["image/png"])
     name = f"{sha256(picture).hexdigest()[:16]}.png"
     (pictures / name).write_bytes(picture)
-    spec = json.dumps(bundle[CHART_MIME], separators=(",", ":")).replace("<", "\\u003c")
-    alt = escape(bundle[CHART_MIME]["description"])
-    return (
-        f'<div class="vl-chart mathjax_ignore" role="figure" aria-label="{alt}">'
-        f'<script type="application/json">{spec}</script>'
-        f'<noscript><img alt="{alt}" src="../_charts/{name}"></noscript></div>'
-    )
+    spec = bundle[CHART_MIME]
+    return chart_html(spec, f'<img alt="{escape(spec["description"])}" src="../_charts/{name}">')
 
 
 def _render(folder: Path, *, alone: bool = False) -> Path:
@@ -144,6 +140,9 @@ def write_site(folder: Path, filled: Mapping[str, NotebookNode]) -> Path:
     site = _render(folder)
     for name, notebook in filled.items():
         nbformat.write(portable(notebook), site / "_sources" / "book" / f"{name}.ipynb")
+    for file in list((site / "_sources" / "book").iterdir()):  # book.js says why
+        call = f"saveSource({json.dumps(file.name)}, {json.dumps(file.read_text(encoding='utf-8'))});"
+        file.with_name(f"{file.name}.js").write_text(call, encoding="ascii")
     return site
 
 
@@ -170,17 +169,15 @@ def _self_contained(page: Path, title: str) -> str:
     article = soup.select("article.bd-article")[0]
     anchors = {f"#{element['id']}" for element in article.select("[id]")}
     for link in article.select("a[href]"):
-        if link["href"] not in anchors and not re.match(r"https?:|mailto:", str(link["href"])):
+        if link["href"] not in anchors and not re.match(r"https?:|mailto:|data:", str(link["href"])):
             link.unwrap()
     for image in article.select("img:not([src^='data:'])"):
         image["src"] = _data_url(_linked(page, image["src"]))
     sheets = (_linked(page, link["href"]) for link in soup.select("head link[rel=stylesheet]"))
     styles = [f"<style>{_style(sheet)}</style>" for sheet in sheets]
     scripts = [str(script) for script in soup.select("head script") if "window.MathJax" in script.text]
-    for script in soup.select("head script[src]"):
-        if _NEEDED_SCRIPTS.search(str(script["src"])):
-            code = _linked(page, script["src"]).read_text(encoding="utf-8")
-            scripts.append("<script>" + re.sub(r"<(?=/script|!--)", r"\\x3c", code) + "</script>")
+    linked = (_linked(page, script["src"]) for script in soup.select("head script[src]"))
+    scripts += [inline_script(file) for file in linked if file.name in _NEEDED_SCRIPTS]
     return _PAGE.format(
         title=escape(title), styles="".join(styles), article=article, scripts="".join(scripts)
     )

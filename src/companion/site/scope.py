@@ -13,6 +13,7 @@ from companion.datasets.dataset import Dataset
 from companion.folders import data_folder
 from companion.site.page import arguments, show_notice
 from companion.studies import quick_plan
+from companion.studies.briefs import collect_in_brief, known_in_brief
 from companion.studies.pools import cores
 from companion.studies.results import tabulate
 from companion.studies.scheduler import collect, known, uses_recorded
@@ -54,6 +55,7 @@ def settle(
     *,
     quick: Mapping[str, Any] | None = None,
     omits: str = "",
+    brief: bool = False,
     **studies: Study,
 ) -> Scope:
     """Get the runs of every study of a chapter, and say on the page if they are not the full study's.
@@ -67,20 +69,30 @@ def settle(
         datasets: Those on which the studies are recorded.
         quick: Settings that the studies get under the quick plan, in place of its own.
         omits: A sentence on what else the quick plan leaves out of this chapter.
+        brief: The chapter needs only `Scope.table`, so runs recorded without their scores will do.
         studies: Each by a name of the chapter's choice. Ask for all at once, so that a dry run counts them.
     """
     given = arguments().values
     asked = {name: given[name] or None for name in (*quick_plan.SCALE, "mode") if name in given}
     named = given.get("dataset", "all")
+    look_up, get = (known_in_brief, collect_in_brief) if brief else (known, collect)
+
+    def are_known(specs: list[RunSpec]) -> bool:
+        return {spec.key for spec in specs} <= look_up(specs).keys()
 
     def planned(dataset: str, **settings: Any) -> list[RunSpec]:
         return [spec for study in studies.values() for spec in study(dataset, **settings)]
 
-    whole = [named] if named != "all" else [name for name in datasets if _in_full(name, planned, asked)]
+    def in_full(name: str) -> bool:
+        return are_known(planned(name, **asked)) or _is_trained_in_full(name, asked)
+
+    def in_part(name: str) -> bool:
+        ours = [spec for spec in planned(name, **asked) if not spec.runs_readers_code]
+        return bool(ours) and are_known(ours)
+
+    whole = [named] if named != "all" else list(filter(in_full, datasets))
     lacking = [name for name in datasets if named == "all" and name not in whole]
-    partly = [
-        name for name in lacking if _are_known([s for s in planned(name, **asked) if not s.runs_readers_code])
-    ]
+    partly = list(filter(in_part, lacking))
     settings = {name: asked for name in (datasets if named == "all" else whole) if name in whole + partly}
     if is_quick := named == "all" and not any(map(_is_digits, whole)):
         settings.pop(quick_plan.DATASET, None)
@@ -88,15 +100,15 @@ def settle(
 
     def wanted(study: Study) -> Iterator[RunSpec]:
         for dataset, own in settings.items():
-            in_part = dataset in partly and dataset != quick_plan.DATASET
-            yield from (spec for spec in study(dataset, **own) if not (in_part and spec.runs_readers_code))
+            only_ours = dataset in partly and dataset != quick_plan.DATASET
+            yield from (spec for spec in study(dataset, **own) if not (only_ours and spec.runs_readers_code))
 
     specs = {name: list(wanted(study)) for name, study in studies.items()}
-    found = {run.spec.key: run for run in collect([spec for part in specs.values() for spec in part])}
+    found = {run.spec.key: run for run in get([spec for part in specs.values() for spec in part])}
     if lacking:
         small = [run for run in found.values() if is_quick and run.spec.data.dataset == quick_plan.DATASET]
         full = planned(lacking[0], **asked)
-        there = known(full)
+        there = look_up(full)
         _say_what_is_left_out(lacking, small, [s for s in full if s.key not in there], omits, bool(partly))
     sources = {name: catalogue.dataset(name) for name in settings}
     return Scope(
@@ -107,18 +119,11 @@ def settle(
     )
 
 
-def _are_known(specs: list[RunSpec]) -> bool:
-    return bool(specs) and {spec.key for spec in specs} <= known(specs).keys()
-
-
 def _is_digits(name: str) -> bool:
     return catalogue.dataset(name).modality == "digits"
 
 
-def _in_full(name: str, planned: Study, asked: dict[str, Any]) -> bool:
-    specs = planned(name, **asked)
-    if not specs or _are_known(specs):
-        return True
+def _is_trained_in_full(name: str, asked: dict[str, Any]) -> bool:
     again = not uses_recorded(False) or not arguments().changed()  # the book's own study, trained afresh
     if name == quick_plan.DATASET:
         return again

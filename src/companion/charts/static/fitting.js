@@ -1,17 +1,8 @@
-// Draws each chart of a page, in the page's colours and to the width that there is.
-(() => {
+// Draws a chart to the width that there is.
+const drawToFit = (() => {
   const NARROWEST_PLOT = 150;
   const PIXELS_A_LETTER = 7.5;
-
-  function textColours(dark) {
-    const color = dark ? "#ced6dd" : "#222832";
-    return {
-      background: "transparent",
-      text: { color },
-      title: { color, subtitleColor: color },
-      style: { "guide-label": { fill: color }, "guide-title": { fill: color } },
-    };
-  }
+  const LINE_HEIGHT = 13;
 
   // A specification and all those nested in it.
   const parts = (spec) => [
@@ -19,7 +10,7 @@
     ...["layer", "concat", "vconcat", "hconcat", "spec"].flatMap((key) => spec[key] ?? []).flatMap(parts),
   ];
 
-  // Each of these three makes a specification narrower, and says whether it could.
+  // Each of the three steps below makes a specification narrower, and says whether it could.
   function wrapPanels(spec, shrink) {
     let changed = false;
     for (const part of parts(spec)) {
@@ -38,7 +29,9 @@
 
   function wrapText(spec, room) {
     if (spec.config.legend?.columns) return false;
-    spec.config.legend = { ...spec.config.legend, columns: 2, labelLimit: room / 2 - 30, titleLimit: room };
+    const keys = parts(spec).flatMap((part) => part.encoding?.color?.scale?.domain ?? []);
+    const columns = keys.some((key) => key.length * PIXELS_A_LETTER > room / 2) ? 1 : 2;
+    spec.config.legend = { ...spec.config.legend, columns, labelLimit: 0, titleLimit: room };
     const line = new RegExp(`\\S.{0,${Math.floor(room / PIXELS_A_LETTER)}}(?=\\s|$)|\\S+`, "g");
     const wrapped = (text) => [text].flat().flatMap((words) => String(words).match(line) ?? []);
     for (const part of parts(spec).filter((part) => part.title)) {
@@ -47,7 +40,24 @@
       part.title = { ...title, frame: "bounds", text: wrapped(title.text) };
       if (title.subtitle) part.title.subtitle = wrapped(title.subtitle);
     }
+    for (const part of parts(spec)) wrapRowNames(part, Math.floor((0.45 * room) / PIXELS_A_LETTER));
     return true;
+  }
+
+  // Names on the y axis break into lines of so many letters, and their rows grow to hold them.
+  function wrapRowNames(plot, letters) {
+    if (typeof plot.height !== "number") return;
+    const line = `\\S.{0,${letters - 1}}(?=\\s|$)|\\S{1,${letters}}`;
+    const lines = `split(trim(replace(datum.value, regexp(${JSON.stringify(`(${line})\\s*`)}, 'g'), '$1\\n')), '\\n')`;
+    for (const { y } of parts(plot).map((part) => part.encoding ?? {})) {
+      const names = y?.type === "nominal" && y.axis !== null && !y.axis?.labelExpr && y.scale?.domain;
+      if (!Array.isArray(names)) continue;
+      const most = Math.max(...names.map((name) => String(name).match(new RegExp(line, "g"))?.length ?? 1));
+      if (most < 2) continue;
+      const labelOffset = { expr: `${-LINE_HEIGHT / 2} * (length(${lines}) - 1)` };
+      y.axis = { ...y.axis, labelExpr: lines, labelLimit: 0, labelLineHeight: LINE_HEIGHT, labelOffset };
+      plot.height = Math.max(plot.height, names.length * (most * LINE_HEIGHT + 8));
+    }
   }
 
   function narrowPlots(spec, excess) {
@@ -62,13 +72,7 @@
   }
 
   // What stays too wide after these steps is scaled down by the style sheet.
-  async function draw(box, spec, room, dark) {
-    const options = {
-      renderer: "svg",
-      actions: false,
-      config: textColours(dark),
-      tooltip: { theme: dark ? "dark" : "light" },
-    };
+  return async (box, spec, room, options) => {
     spec.config ??= {};
     for (let last = Infinity; ; ) {
       const drawn = await vegaEmbed(box, structuredClone(spec), options);
@@ -83,37 +87,5 @@
       if (!narrowed) return drawn;
       drawn.finalize();
     }
-  }
-
-  function keepDrawn(chart) {
-    const source = chart.querySelector("script").textContent;
-    const box = chart.appendChild(document.createElement("div"));
-    let queue = Promise.resolve();
-    let drawn, drawnFor;
-
-    async function update() {
-      const dark = document.documentElement.dataset.theme === "dark";
-      // A folded solution has no width of its own yet.
-      const room = chart.clientWidth || chart.closest("article").clientWidth;
-      const wanted = `${dark} ${Math.round(room / 20)}`;
-      if (wanted === drawnFor) return;
-      drawnFor = wanted;
-      delete chart.dataset.drawn;
-      drawn?.finalize();
-      drawn = await draw(box, JSON.parse(source), room, dark);
-      chart.dataset.drawn = "";
-    }
-
-    function showPicture(problem) {
-      console.error(problem);
-      box.innerHTML = chart.querySelector("noscript").textContent;
-    }
-
-    const redraw = () => (queue = queue.then(update).catch(showPicture));
-    new MutationObserver(redraw).observe(document.documentElement, { attributeFilter: ["data-theme"] });
-    new ResizeObserver(() => requestAnimationFrame(redraw)).observe(chart);
-    redraw();
-  }
-
-  addEventListener("DOMContentLoaded", () => document.querySelectorAll(".vl-chart").forEach(keepDrawn));
+  };
 })();
