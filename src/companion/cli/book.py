@@ -87,7 +87,8 @@ def kl(
     """Show how far from the unbiased test set each grouping leaves training.
 
     This is Table 3 of "Subgroups Matter", in nats: resampling weights the groups equally, and gdro has the
-    best weights. A rate of 0 or 1 empties a cell, and the divergence is then infinite (null in JSON).
+    best weights. shortcut_left is how far S and A still move the best model's logit after resampling.
+    A rate of 0 or 1 empties a cell, and the divergence is then infinite (null in JSON).
     """
     from companion.theory import divergence
 
@@ -97,18 +98,20 @@ def kl(
 def claims(data: Data = None, store: Store = None, style: FormatOption = Format.table) -> None:
     """Judge every claim of both papers by its rule, on the runs that exist. Nothing is trained.
 
-    Intervals are 95%. A claim that lacks any of its runs is "not run". A stand-in's verdict is about the
-    stand-in, and says nothing of the paper's own data.
+    A claim has a verdict on each of its testbeds, and intervals are 95%. A testbed that lacks any of its
+    runs is "not run", and one that fails a check is "uninformative". A stand-in's verdict says nothing of
+    the paper's own data. The book's own hypotheses come last, as "supported" or "refuted".
     """
     gc.disable()  # it would take a tenth of the time, to free next to nothing
     try:
         from companion.papers import judging
+        from companion.papers.claims.showing import as_text
 
         table = judging.claims(data=data, store=store)
     finally:
         gc.enable()
     if style is Format.table:
-        emit(judging.as_text(table))
+        emit(as_text(table))
     else:
         print_table(table, style)
 

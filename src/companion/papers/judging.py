@@ -1,20 +1,18 @@
-"""Every claim of both papers, judged on the runs that exist, with what it rests on and ways to list it."""
+"""Every claim of both papers and every hypothesis of ours, judged on the runs that exist."""
 
-from collections.abc import Mapping
-from functools import partial
-from html import escape
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from textwrap import fill
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from companion.analysis.words import interval
-from companion.errors import UserError
+from companion.errors import UserError, unknown
 from companion.folders import book_root
-from companion.papers.claims.claim import Judge, fetch
-from companion.papers.claims.rules import NOT_RUN, VERDICTS
+from companion.papers.claims import showing
+from companion.papers.claims.claim import Claim
+from companion.papers.claims.judge import Judge
+from companion.papers.claims.rules import OF_OURS
 from companion.papers.primer import claims as primer
 from companion.papers.subgroups import claims as subgroups
 from companion.papers.subgroups import explanations
@@ -22,8 +20,9 @@ from companion.studies.store import recorded
 
 #: Each paper's claims.
 PAPERS = {"Subgroups Matter": subgroups.CLAIMS + explanations.CLAIMS, "Primer": primer.CLAIMS}
-_TEXT_WIDTH = 100
-_MARKS = dict(zip(VERDICTS, "▲▼●✚", strict=True))
+#: Our own hypotheses, which no paper makes.
+OURS = [*subgroups.OURS]
+_SOURCES = PAPERS | {"Ours": OURS}
 
 
 def claims(
@@ -33,11 +32,14 @@ def claims(
     data: str | Path | None = None,
     store: str | Path | None = None,
 ) -> pd.DataFrame:
-    """A verdict on every claim of both papers, from the recorded runs and those in `store`. Nothing trains.
+    """A verdict on every claim on each of its testbeds, from the recorded runs and `store`. Nothing trains.
 
     The columns start with `id`, `claim`, `paper` (the paper's figure, quoted), `ours`, `low`, `high` and
-    `verdict`. A claim with several parts shows its least favourable, named in `part`. `rule` and `evidence`
-    say how it was judged, and `basis` marks stand-ins. A claim that lacks any of its runs is "not run".
+    `verdict`. The rows of one claim share their `entry`, and differ in `testbed`. A claim with several parts
+    shows its least favourable, named in `part`; `figure` says all that in words. `rule` and `evidence` say
+    how it was judged, and `basis` marks stand-ins. A testbed that lacks any of its runs is "not run". One
+    that fails a check is "uninformative", and `reason` says why. Where `source` is "Ours", the claim is a
+    hypothesis of this book, and is "supported" or "refuted".
 
     Args:
         level: The confidence of the intervals.
@@ -47,10 +49,44 @@ def claims(
     """
     if not 0.5 < level < 1:
         raise UserError(f"The confidence level cannot be {level}. Give a number above 0.5 and below 1.")
-    judge = Judge(partial(fetch, seeds=seeds, data=data, store=store), level)
-    return pd.DataFrame(
-        judge(claim) | {"source": source} for source, listed in PAPERS.items() for claim in listed
-    )
+    judge = Judge(lambda study, count: study.fetch(seeds=count, data=data, store=store), level, seeds)
+    return _judged(_SOURCES, judge)
+
+
+def verdicts(*names: str) -> pd.DataFrame:
+    """The rows of `claims` for some chapters or entries, by their `names`, from the recorded runs.
+
+    Only those claims are judged. `--retrain` and a chapter's parameters change nothing.
+    """
+    wanted = {
+        source: [claim for claim in listed if {claim.chapter, claim.id} & set(names)]
+        for source, listed in _SOURCES.items()
+    }
+    there = {name for listed in _SOURCES.values() for claim in listed for name in (claim.chapter, claim.id)}
+    for name in set(names) - there:
+        raise unknown("chapter with claims", name, sorted(there))
+    with _records_in_use():
+        return _judged(wanted, Judge(lambda study, count: study.fetch(seeds=count, data=None, store=None)))
+
+
+def show_claims(chapter: str) -> None:
+    """Show the verdicts on a `chapter`'s claims, each linked to its entry on the page of claims."""
+    caption = "These verdicts are of the recorded runs, whatever this page's parameters."
+    found = showing.as_lines(verdicts(chapter), "claims.html")
+    markup = f'{found["text/html"]}<p class="source"><small>{caption}</small></p>'
+    _display({"text/html": markup, "text/plain": f"{found['text/plain']}\n{caption}"})
+
+
+def show_headlines(table: pd.DataFrame, entries: Sequence[str]) -> None:
+    """Show a line for each of some `entries` of a `table` of claims, linked to `show_entries`."""
+    _display(showing.as_lines(pd.concat(table[table["entry"] == entry] for entry in entries), ""))
+
+
+def show_entries(table: pd.DataFrame) -> None:
+    """Show each claim of a `table` in full: its verdicts, its rule, and a link to its chapter."""
+    from companion.site.sources import titles
+
+    _display({"text/html": showing.as_entries(table, titles()), "text/plain": showing.as_text(table)})
 
 
 def recorded_runs() -> pd.DataFrame:
@@ -65,65 +101,28 @@ def quoted_figures() -> pd.DataFrame:
     return pd.read_csv(book_root() / "book" / "published.csv", encoding="utf-8")
 
 
-def totals(table: pd.DataFrame) -> str:
-    """How many rows of a `table` of claims have each verdict.
-
-    >>> totals(pd.DataFrame({"verdict": ["not run", "replicates", "not run"]}))
-    'replicates 1, does not replicate 0, inconclusive 0, not run 2'
-    """
-    return ", ".join(f"{verdict} {(table['verdict'] == verdict).sum()}" for verdict in VERDICTS)
-
-
-def as_text(table: pd.DataFrame) -> str:
-    """A `table` of claims as a list with totals, since its sentences are too long for columns."""
-    blocks = []
-    for row in table.itertuples():
-        lines = [row.claim, f"Paper (quoted): {row.paper}"]
-        lines += [f"Ours: {_ours(row)}"] * (row.verdict != NOT_RUN)
-        lines += [f"Rule: {row.rule}", f"Evidence: {row.evidence}"]
-        body = (fill(line, _TEXT_WIDTH, initial_indent="  ", subsequent_indent="    ") for line in lines)
-        blocks.append("\n".join([f"{row.id}: {row.verdict} ({row.source}, {row.section})", *body]))
-    sides = np.where(table["basis"] == "stand-in", "on stand-ins", "as stated")
-    counts = [
-        f"{source}, {side}: {totals(part)}"
-        for (source, side), part in table.groupby(["source", sides], sort=False)
-    ]
-    return "\n\n".join([*blocks, "\n".join(counts)])
+def _judged(sources: Mapping[str, list[Claim]], judge: Judge) -> pd.DataFrame:
+    table = pd.DataFrame(
+        row | {"source": source}
+        for source, listed in sources.items()
+        for claim in listed
+        for row in judge(claim)
+    )
+    ours = ~table["source"].isin(PAPERS)
+    return table.assign(verdict=table["verdict"].mask(ours, table["verdict"].replace(OF_OURS)))
 
 
-def as_html(table: pd.DataFrame, colours: Mapping[str, str]) -> str:
-    """Each claim of `table` with its rule, and a line for each verdict on it, marked in its `colours`."""
-    blocks = []
-    for _, family in table.groupby(table["id"].str.partition("/")[0], sort=False):
-        rows = list(family.itertuples())
-        head: Any = rows[0]
-        blocks.append(
-            f'<div class="mathjax_ignore" style="margin: 1rem 0; padding-left: 0.75rem; '
-            f'border-left: 3px solid {colours[head.verdict]}">'
-            f"<div><strong>{escape(head.claim)}</strong></div>"
-            f"<div>Paper (quoted): {escape(head.paper)}</div>"
-            f"{''.join(_html_line(row, head, colours[row.verdict]) for row in rows)}"
-            f'<p class="source"><small>Rule: {escape(head.rule)}</small></p></div>'
-        )
-    return "\n".join(blocks)
+@contextmanager
+def _records_in_use() -> Iterator[None]:
+    retrain = os.environ.pop("COMPANION_RETRAIN", None)
+    try:
+        yield
+    finally:
+        if retrain is not None:
+            os.environ["COMPANION_RETRAIN"] = retrain
 
 
-def _html_line(row: Any, head: Any, colour: str) -> str:
-    mark = f'<span aria-hidden="true" style="color: {colour}">'
-    verdict = f"{mark}{_MARKS[row.verdict]}</span>&nbsp;<strong>{row.verdict}</strong>."
-    figure = "" if row.verdict == NOT_RUN else f" Ours: {_ours(row)}."
-    summary = escape(row.claim.removesuffix(head.claim)) + verdict + escape(figure)
-    quoted = f" Paper (quoted): {row.paper}." * (row.paper != head.paper)
-    details = f"{row.evidence}{quoted} Section {row.section}; id {row.id}."
-    return f"<details><summary>{summary}</summary><small>{escape(details)}</small></details>"
+def _display(bundle: dict[str, str]) -> None:
+    from IPython.display import display  # slow to import, and the command has no use for it
 
-
-def _ours(row: Any) -> str:
-    """Our figure with its interval, and the part of the claim that it belongs to."""
-    if np.isnan(row.ours):
-        return row.part or "nothing"
-    if row.low == row.high:
-        figure = f"{row.ours:.3g}"
-    else:
-        figure = interval(row.ours, row.low, row.high, ".3f") + " (no interval)" * bool(np.isnan(row.low))
-    return f"{figure}, for {row.part}" if row.part else figure
+    display(bundle, raw=True)

@@ -55,16 +55,17 @@ def contrast(
     metric: str = "test_auc",
     each: Sequence[str] = (),
     matched: Sequence[str] = (),
+    alike: Sequence[str] = (),
 ) -> Measure:
     """The mean of the `first` runs less that of the `second`, paired by seed.
 
     There is a part for each data set, and each value of the columns `each` and `matched`. The `second`
-    runs of a part share its values of `matched`.
+    runs of a part share its values of `matched`. Paired runs also share `alike`, which makes no parts.
     """
 
     def measure(table: pd.DataFrame, level: float) -> pd.DataFrame:
-        columns = dict.fromkeys(["dataset", "seed", metric, *first, *second, *each, *matched])
-        rows = paired(table[list(columns)], first, second, metric=metric, matched=matched)
+        columns = dict.fromkeys(["dataset", "seed", metric, *first, *second, *each, *matched, *alike])
+        rows = paired(table[list(columns)], first, second, metric=metric, matched=[*matched, *alike])
         return over_seeds(rows, "difference", level, ["dataset", *matched, *each])
 
     return measure

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from companion.papers.claims.claim import Claim, Elsewhere, Evidence, listing
+from companion.papers.claims.claim import Claim, Testbed, listing
+from companion.papers.claims.evidence import Evidence
 from companion.papers.claims.measures import exact
 from companion.papers.claims.rules import above, at_least, between, negative, none, positive, significant
 from companion.papers.expansion import Study, repeated
@@ -53,22 +54,22 @@ _CROPS = Evidence(
     "HAM10000, fine-tuned on small crops",
     _on(studies.finetuned_separability, studies.PAIRS[:2]),
 )
-_SMALL_CROPS = Elsewhere("small-crops", "Stand-in, HAM10000 on small crops", (_CROPS,))
-_PAIRS = Elsewhere("pairs", "Stand-in, our own pairs", (_SEPARABILITY.pairs,))
+_PAPER = Testbed("paper", "The primer's 11 pairs", (_SEPARABILITY.paper,), "paper's data")
+_SMALL_CROPS = Testbed("small-crops", "HAM10000 on small crops", (_CROPS,), paper="0.723 and 0.803")
+_PAIRS = Testbed("pairs", "Our own pairs", (_SEPARABILITY.pairs,))
 
 
 def _with_stand_ins(experiment: _Experiment, *, one_family: bool = False, **fields: Any) -> Claim:
     """A claim on the primer's pairs, the dial and our pairs. Holm's correction takes ours as `one_family`."""
-    dial = Elsewhere("dial", "Stand-in, the dial", (experiment.dial,))
-    pairs = _PAIRS._replace(studies=(experiment.pairs, _SEPARABILITY.pairs))
-    both = Elsewhere("dial-and-pairs", "Stand-in, the dial and our own pairs", dial.studies + pairs.studies)
-    claim = Claim(studies=(experiment.paper, _SEPARABILITY.paper), **fields)
-    return claim.also(both) if one_family else claim.also(dial, pairs)
+    dial = Testbed("dial", "The dial on tinted digits", (experiment.dial,))
+    pairs = _PAIRS.using(experiment.pairs, _SEPARABILITY.pairs)
+    both = Testbed("dial-and-pairs", "The dial and our own pairs", dial.studies + pairs.studies)
+    paper = _PAPER.using(experiment.paper, _SEPARABILITY.paper)
+    return Claim(testbeds=(paper, both) if one_family else (paper, dial, pairs), **fields)
 
 
-_exact = partial(Claim, basis="exact", evidence="Computed exactly, on small discrete models of our own.")
-_futility = partial(_exact, section="4", chapter="futility", rule=none())
-_separability = partial(Claim, section="3", chapter="separability", studies=(_SEPARABILITY.paper,))
+_futility = partial(Claim, section="4", chapter="futility", rule=none())
+_separability = partial(Claim, section="3", chapter="separability", testbeds=(_PAPER, _PAIRS))
 _underdiagnosis = partial(
     _with_stand_ins,
     _experiment(studies.underdiagnosis, 10),
@@ -86,7 +87,7 @@ _fair = partial(
 )
 
 _BY_ID = {
-    "three-mechanisms": _exact(
+    "three-mechanisms": Claim(
         section="2",
         chapter="mechanisms",
         claim="Each of the three mechanisms makes the data biased, and the graph with none does not.",
@@ -96,7 +97,7 @@ _BY_ID = {
         measure=exact(measures.graphs_as_drawn),
         rule=at_least(4),
     ),
-    "no-fair-lunch": _exact(
+    "no-fair-lunch": Claim(
         section="2",
         chapter="no_fair_lunch",
         claim="Two causal models can give the same data and call for different classifiers.",
@@ -136,28 +137,29 @@ _BY_ID = {
         quantity="Our test AUC less the published one, for each pair",
         measure=measures.from_table_1,
         rule=between(-0.05, 0.05),
-    ).also(_SMALL_CROPS, paper="0.723 and 0.803"),
+        testbeds=(_PAPER, _SMALL_CROPS),
+    ),
     "xrays-separable": _separability(
         claim="Chest X-rays give every attribute away.",
         paper="above 0.9 AUC",
         quantity="Test AUC for each of age, sex and race that a set of chest X-rays records",
         measure=measures.mean_auc(lambda runs: measures.is_xray(runs) & (runs["attribute"] != "view")),
         rule=above(0.9),
-    ).also(_PAIRS),
+    ),
     "age-separable": _separability(
         claim="Age is well predicted from every kind of image.",
         paper="0.803 to 0.930",
         quantity="Test AUC for age on each data set, against the primer's lowest less 0.05",
         measure=measures.mean_auc(lambda runs: runs["attribute"] == "age"),
         rule=above(0.753),
-    ).also(_PAIRS),
+    ),
     "separability-varies": _separability(
         claim="Separability varies substantially between kinds of image.",
         paper="for sex, 0.980 and 0.986 against 0.642 and 0.723",
         quantity="Mean test AUC for sex on chest X-rays, less that on the other images",
         measure=measures.sex_by_modality,
         rule=above(0.1),
-    ).also(_PAIRS),
+    ),
     "low-not-significant": _underdiagnosis_tests(
         claim="Underdiagnosis causes no significant loss where separability is under 0.9.",
         paper='"no statistically significant performance degradation"',

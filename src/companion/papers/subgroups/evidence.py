@@ -1,4 +1,4 @@
-"""What the first paper's claims rest on: its studies, and the measures that only those claims take."""
+"""What the first paper's claims rest on: its testbeds, their checks, and the measures that only it takes."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -7,9 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from companion.analysis.inference import correlations
-from companion.papers.claims.claim import Evidence, Measure
+from companion.analysis.inference import MARGIN, correlations
+from companion.analysis.words import heading
+from companion.papers.claims.checks import LEARNS, bias_costs, requires
+from companion.papers.claims.claim import Check, Measure, Testbed
+from companion.papers.claims.evidence import Evidence
 from companion.papers.claims.measures import ERM, contrast, named, over_seeds, paired, picked
+from companion.papers.claims.rules import above
 from companion.papers.expansion import Study, repeated
 from companion.papers.subgroups import studies
 from companion.studies.results import tabulate
@@ -22,16 +26,19 @@ BOTH = ("gdro", "resampling")
 OTHER_DATASETS = ("chexpert", "celeba", "civil_comments")
 #: The groupings that select among JTT's runs.
 SELECTING = ("A", "Y", "S", "SY", "SY_8", "AY", "AY_8", "YSA", "SC/no-SC", "none")
+#: The data sets that we ran, by the names of their testbeds.
+DATASETS = {
+    "mnist": "mnist",
+    "celeba": "celeba_sample",
+    "ruler": "ham10000_ruler",
+    "comments": "civil_comments_sample",
+    "ham10000": studies.CONTROL,
+}
 
 
-def _finetuned(study: Study, datasets: Sequence[str] = OTHER_DATASETS) -> Study:
-    return repeated(study, [{"dataset": name} for name in datasets], seeds=3, mode="finetune")
-
-
-def _constant_erm(**asked: Any) -> list[RunSpec]:
-    return [
-        spec for spec in studies.schedules(**asked) if spec.method == "erm" and not spec.recipe.decay_every
-    ]
+def _constant_erm(dataset: str, **asked: Any) -> list[RunSpec]:
+    specs = studies.schedules(dataset, **asked)
+    return [spec for spec in specs if spec.method == "erm" and not spec.recipe.decay_every]
 
 
 def _selected(runs: list[Run]) -> pd.DataFrame:
@@ -39,29 +46,84 @@ def _selected(runs: list[Run]) -> pd.DataFrame:
     return pd.concat([tabulate(erm), studies.select(grid, SELECTING)], ignore_index=True)
 
 
-_MNIST, _OTHERS = "Coloured MNIST", "CheXpert, CelebA and Civil Comments, fine-tuned"
-MAIN = Evidence("main", _MNIST, studies.shortcut)
-#: The recorded runs have their training error for these seeds only.
-FIRST_SEEDS = Evidence("main", _MNIST, repeated(studies.shortcut, [{"dataset": "mnist"}], seeds=5))
-CONSTANT_ERM = Evidence("constant", f"{_MNIST}, ERM at a constant learning rate", _constant_erm)
-MODEL_BASED = Evidence("model-based", f"{_MNIST}, DomainInd and CFair", studies.model_based)
-JTT = Evidence("jtt", f"{_MNIST}, JTT", studies.jtt, _selected)
-WEAKER = Evidence("weaker", f"{_MNIST}, weaker correlation", studies.weaker)
-FULL_SIZE = Evidence("full size", f"{_MNIST} at full size", studies.full_size)
+#: Each kind of study, with what sets it apart in words.
+_STUDIES: dict[str, tuple[Study, str]] = {
+    "main": (studies.shortcut, ""),
+    "first seeds": (lambda dataset, seeds, data: studies.shortcut(dataset, seeds=seeds or 5, data=data), ""),
+    "ceiling": (studies.ceiling, ", ERM on unbiased rows"),
+    "finetuned": (studies.finetuned, ", fine-tuned"),
+    "constant": (_constant_erm, ", ERM at a constant learning rate"),
+    "granular": (studies.granular, ", fine groups"),
+    "model-based": (studies.model_based, ", DomainInd and CFair"),
+    "jtt": (studies.jtt, ", JTT"),
+    "jtt by groups": (studies.jtt_by_groups, ", JTT with groups to select its epoch"),
+    "first errors": (studies.first_errors, ", JTT's first stage"),
+    "weaker": (studies.weaker, ", weaker correlation"),
+    "full size": (partial(studies.full_size, groupings=["S", "AY", "YSA"]), " at full size"),
+}
 
-OTHERS = Evidence("main", _OTHERS, _finetuned(studies.shortcut))
-OTHERS_MODEL_BASED = Evidence(
-    "model-based", f"{_OTHERS}, DomainInd and CFair", _finetuned(studies.model_based)
-)
-OTHERS_JTT = Evidence("jtt", f"{_OTHERS}, JTT", _finetuned(studies.jtt), _selected)
-GRANULAR = Evidence(
-    "granular", "Civil Comments, fine-tuned", _finetuned(studies.granular, ["civil_comments"])
-)
 
-_SAMPLE = "A sample of Civil Comments, frozen features"
-COMMENTS = Evidence("main", _SAMPLE, partial(studies.shortcut, "civil_comments_sample"))
-COMMENTS_GRANULAR = Evidence("granular", _SAMPLE, studies.granular)
-LESIONS = Evidence("main", "HAM10000, frozen features", partial(studies.shortcut, "ham10000"))
+@cache
+def study(kind: str, dataset: str) -> Evidence:
+    specs, words = _STUDIES[kind]
+    return Evidence(
+        kind, heading(dataset) + words, partial(specs, dataset), _selected if kind == "jtt" else None
+    )
+
+
+@cache
+def _rows_can_decide(dataset: str) -> tuple[Check, ...]:
+    main = study("main", dataset)
+    return LEARNS._replace(studies=(main,)), bias_costs(main, study("ceiling", dataset))
+
+
+def testbed(name: str, *kinds: str) -> Testbed:
+    """One of `DATASETS`, with some kinds of study or the main one. Only on MNIST do we follow the paper."""
+    dataset = DATASETS[name]
+    runs = tuple(study(kind, dataset) for kind in kinds or ["main"])
+    checks = (*_rows_can_decide(dataset), *[_errors_conflict(dataset)] * any("jtt" in kind for kind in kinds))
+    title = "HAM10000 with age as the shortcut" if dataset == studies.CONTROL else heading(dataset)
+    return Testbed(name, title, runs, "paper's data" if name == "mnist" else "stand-in", checks)
+
+
+def stand_ins(*kinds: str) -> tuple[Testbed, ...]:
+    """Frozen features of faces, of lesions with a ruler, and of comments."""
+    return tuple(testbed(name, *kinds) for name in ("celeba", "ruler", "comments"))
+
+
+@cache
+def others(kind: str = "main", datasets: Sequence[str] = OTHER_DATASETS) -> Testbed:
+    """The paper's own data beyond MNIST. None of it is recorded, so a reader's store must hold the runs."""
+    specs, words = _STUDIES[kind]
+    title = "CheXpert, CelebA and Civil Comments" if datasets == OTHER_DATASETS else heading(datasets[0])
+    title += ", in full and fine-tuned"
+    finetuned = repeated(specs, [{"dataset": name} for name in datasets], seeds=3, mode="finetune")
+    runs = Evidence(kind, title + words, finetuned, _selected if kind == "jtt" else None)
+    return Testbed("others", title, (runs,), "paper's data", (LEARNS,))
+
+
+@cache
+def _errors_conflict(dataset: str) -> Check:
+    """JTT can undo a shortcut only if, at some length of its first stage, most errors conflict with it."""
+
+    def highest(table: pd.DataFrame, level: float) -> pd.DataFrame:
+        found = over_seeds(picked(table, {"method": "jtt"}), "conflicting_errors", level, ["first_epochs"])
+        return found.nlargest(1, "estimate")
+
+    reason = (
+        "JTT upweights rows that are merely hard: at best a share of {figure} conflict with the shortcut."
+    )
+    return requires(highest, above(0.5), reason, study("first errors", dataset))
+
+
+MNIST, CONTROL = testbed("mnist"), testbed("ham10000")
+#: It has the frozen testbed's rows, and no ceiling of its own.
+FINETUNED = Testbed(
+    "celeba-finetuned",
+    "CelebA sample, fine-tuned",
+    (study("finetuned", "celeba_sample"),),
+    checks=(LEARNS, *_rows_can_decide("celeba_sample")),
+)
 
 
 def of_erm(value: Callable[[pd.DataFrame], pd.Series]) -> Measure:
@@ -91,7 +153,7 @@ def _correlated(points: pd.DataFrame, x: str, y: str, level: float) -> pd.DataFr
 @cache
 def _divergences(aligned: tuple[float, float]) -> pd.DataFrame:
     """Table 3, with a row for each grouping and method."""
-    return kl(aligned=aligned).melt("grouping", var_name="method", value_name="kl")
+    return kl(aligned=aligned).melt("grouping", list(BOTH), var_name="method", value_name="kl")
 
 
 def kl_against_auc(table: pd.DataFrame, level: float) -> pd.DataFrame:
@@ -113,7 +175,22 @@ def against_mnist(table: pd.DataFrame, level: float) -> pd.DataFrame:
     )
 
 
+def jtt_as_selected(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    """Of JTT's grid under each selecting grouping, only the run that the grouping picks."""
+    if not (grid := table["study"] == "jtt by groups").any():
+        return table
+    return pd.concat([table[~grid], studies.best_by_selection(table[grid])])
+
+
 def cfair_against_domainind(table: pd.DataFrame, level: float) -> pd.DataFrame:
     """CFair's mean change in test AUC from clean to noisy A, less DomainInd's."""
     changes = paired(table, {"grouping": NOISY_A}, {"grouping": "A"}, matched=["method"])
     return contrast({"method": "cfair"}, {"method": "domainind"}, metric="difference")(changes, level)
+
+
+#: A gap between the S groups cannot narrow unless ERM has one.
+HAS_S_GAP = requires(
+    of_erm(partial(gap, split="test", attribute="S")),
+    above(MARGIN),
+    "ERM's gap between the S groups is {figure}, so there is little to narrow.",
+)

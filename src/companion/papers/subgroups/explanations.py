@@ -11,9 +11,18 @@ from numpy.typing import ArrayLike
 from companion.papers.claims.claim import Claim, listing
 from companion.papers.claims.measures import contrast, exact
 from companion.papers.claims.rules import above, at_least, below, equivalent, negative, positive
-from companion.papers.subgroups import evidence
-from companion.papers.subgroups.claims import EVERYWHERE, OTHERS, WITH_AY, WITH_S, on, on_mnist
-from companion.papers.subgroups.evidence import BOTH, fairness_against_auc, kl_against_auc
+from companion.papers.subgroups.claims import EVERYWHERE, FOUR, WITH_AY, WITH_S, on, on_mnist
+from companion.papers.subgroups.evidence import (
+    BOTH,
+    FINETUNED,
+    HAS_S_GAP,
+    fairness_against_auc,
+    jtt_as_selected,
+    kl_against_auc,
+    others,
+    stand_ins,
+    testbed,
+)
 from companion.theory.cells import CELLS, biased
 from companion.theory.divergence import kl, reweight
 from companion.theory.groupings import REWEIGHTING, grouping
@@ -43,7 +52,7 @@ def _balanced_on_ay() -> np.ndarray:
 
 def _table_3(method: str, title: str) -> Claim:
     return _exact(
-        claim=f"Table 3 gives the least divergence that {title} can reach.",
+        claim=f"The paper's Table 3 gives the least divergence that {title} can reach.",
         paper=f"15 values from 0.000 to 0.527, ending in {TABLE_3[method][-1]}",
         quantity="The number of the 15 values that ours round to, in the direction of the authors' code",
         measure=exact(lambda: _matching(_our_table_3()[method], TABLE_3[method])),
@@ -53,9 +62,9 @@ def _table_3(method: str, title: str) -> Claim:
 
 _our_table_3 = cache(kl)
 _divergence = partial(on_mnist, section="5.3", chapter="divergence")
-_exact = partial(_divergence, studies=(), basis="exact", evidence="Computed exactly, on the eight cells.")
-_disparities = partial(on_mnist, section="5.4", chapter="disparities")
-_jtt = partial(Claim, section="5.5 and Appendix C", chapter="jtt", studies=(evidence.JTT,))
+_exact = partial(Claim, section="5.3", chapter="divergence")
+_disparities = partial(on_mnist, section="5.4", chapter="disparities", testbeds=FOUR)
+_jtt = partial(Claim, section="5.5 and Appendix C", chapter="jtt")
 _ablations = partial(Claim, section="5.5 and Appendix G", chapter="ablations")
 
 _BY_ID = {
@@ -63,28 +72,30 @@ _BY_ID = {
     "table-3-gdro": _table_3("gdro", "gDRO"),
     "ay-distribution": _exact(
         section="Appendix E.3",
-        claim="Equal weights on AY give the eight probabilities that the appendix prints.",
+        claim="Equal weights on AY give the eight probabilities that the paper's appendix prints.",
         paper=", ".join(f"{share:.3f}" for share in APPENDIX_E3),
         quantity="The number of the eight that ours round to",
         measure=exact(lambda: _matching(_balanced_on_ay(), APPENDIX_E3)),
         rule=at_least(8),
     ),
     "ay-links-s-and-y": _exact(
-        claim="Reweighting AY makes S and Y dependent.",
+        claim="Balancing the AY groups makes the second attribute S depend on the label.",
         paper='"an unwanted correlation between S and Y"',
         quantity="1 if S and Y share any information after the reweighting, and otherwise 0",
         measure=exact(lambda: information(CELLS.assign(p=_balanced_on_ay()), ["S"], ["y"]) > ZERO),
         rule=at_least(1),
     ),
     "kl-predicts-auc": _divergence(
-        claim="The lower a grouping's divergence, the higher its AUC.",
+        claim="The closer a grouping can bring training to the unbiased distribution (by KL divergence), "
+        "the higher its AUC.",
         paper='a correlation "between 0.73 and 0.97"',
         quantity="Pearson's r over the 15 groupings, with Fisher's interval, for each of gDRO and resampling",
         measure=kl_against_auc,
         rule=below(-0.73),
-    ).also(*EVERYWHERE),
+        testbeds=EVERYWHERE,
+    ),
     "ysa-best": _divergence(
-        claim="YSA is the best grouping on MNIST.",
+        claim="On MNIST the best grouping is YSA, which crosses the label with both attributes.",
         paper="0.906 and 0.907 (authors' notebook)",
         quantity="Test AUC on each other grouping less that on YSA, averaged over gDRO and resampling",
         measure=contrast(on(*(name for name in REWEIGHTING if name != "YSA")), on("YSA"), each=["grouping"]),
@@ -96,35 +107,41 @@ _BY_ID = {
         quantity="gDRO's test AUC less resampling's, averaged over the 15 groupings",
         measure=contrast({"method": "gdro"}, {"method": "resampling"}),
         rule=equivalent(),
+        testbeds=FOUR,
     ),
     "low-training-error": _divergence(
-        claim="All the models reach about the same low training error.",
+        claim="Every method and grouping reaches about the same training error as ERM.",
         paper='"a similarly low train error"',
         quantity="Training error less ERM's, for each method and grouping",
         measure=contrast({"method": BOTH}, metric="train_error", each=["method", "grouping"]),
         rule=equivalent(),
-        studies=(evidence.FIRST_SEEDS,),
+        testbeds=(testbed("mnist", "first seeds"), *stand_ins()),  # the other seeds lack this column
     ),
     "ay-lifts-worst-s": _disparities(
-        claim="The worse S group is better served by mitigating on AY than on S.",
+        claim="The worse-off S group gains more from mitigating on the shortcut and label (AY) than from "
+        "mitigating on S itself.",
         paper="0.779 against 0.694 to 0.700 (Table 4, over its data sets)",
-        quantity="Worst test accuracy over S on each of S, SY and SY_8, less that on AY, for each method",
+        quantity="Worst test accuracy over S on each of S, SY and SY_8, less that on AY, for each method "
+        "(fine-tuned: resampling on S)",
         measure=contrast(on(*WITH_S), on("AY"), metric="test_worst_S", each=["grouping"], matched=["method"]),
         rule=negative(),
-    ).also(OTHERS),
+        testbeds=(*FOUR, FINETUNED, others()),
+    ),
     "ay-narrows-s-gap": _disparities(
         claim="The gap between the S groups is smaller after mitigating on AY than on S.",
         paper="0.032 against 0.072 to 0.074 (Table 4, over its data sets)",
         quantity="The test gap over S on each of S, SY and SY_8, less that on AY, for each method",
         measure=contrast(on(*WITH_S), on("AY"), metric="test_gap_S", each=["grouping"], matched=["method"]),
         rule=positive(),
+        checks=(HAS_S_GAP,),
     ),
     "large-fairness-gain": _disparities(
-        claim="That gain for the worse S group can be large.",
+        claim="Mitigating on AY in place of S can lift the worse-off S group by a great deal.",
         paper='"up to 0.21 higher"',
         quantity="gDRO's worst test accuracy over S on AY less that on S, the paper's largest such gain",
         measure=contrast(on("AY", by="gdro"), on("S", by="gdro"), metric="test_worst_S"),
         rule=above(0.105),
+        testbeds=FOUR[:1],
     ),
     "s-lowers-fairness": _disparities(
         claim="Most groupings with S in them leave the worse S group worse off than ERM does.",
@@ -144,17 +161,20 @@ _BY_ID = {
         claim="JTT's result depends on the grouping that selects its model.",
         paper="0.919 to 0.936 against 0.890 (Table 8)",
         quantity="Mean test AUC when AY, AY_8, YSA or SC/no-SC selects, less that when "
-        "A, Y, S, SY or SY_8 does",
+        "A, Y, S, SY or SY_8 does (on stand-ins: AY or YSA, against S or SY)",
         measure=contrast({"grouping": WITH_AY}, {"grouping": ("A", "Y", *WITH_S)}),
+        prepare=jtt_as_selected,
         rule=positive(),
+        testbeds=(testbed("mnist", "jtt"), *stand_ins("jtt by groups")),
     ),
     "jtt-on-par": _jtt(
         claim="With a good grouping to select it, JTT keeps up with the other methods.",
         paper='"mostly on par"',
         quantity="JTT's test AUC when AY selects, less the mean of gDRO and resampling on AY",
         measure=contrast(on("AY", by="jtt"), on("AY")),
+        prepare=jtt_as_selected,
         rule=above(-0.01),
-        studies=(evidence.JTT, evidence.MAIN),
+        testbeds=(testbed("mnist", "jtt", "main"), *stand_ins("jtt by groups", "main")),
     ),
     "jtt-without-groups": _jtt(
         claim="On MNIST, JTT beats ERM with no group labels at all.",
@@ -162,40 +182,41 @@ _BY_ID = {
         quantity="JTT's test AUC when overall validation accuracy selects, less ERM's",
         measure=contrast(on("none", by="jtt")),
         rule=positive(),
+        testbeds=(testbed("mnist", "jtt"),),
     ),
     "jtt-needs-groups": _jtt(
-        claim="On the other three data sets, JTT without group labels does not beat ERM.",
+        claim="On real data, JTT without group labels does not beat ERM.",
         paper='"does not improve over ERM"',
         quantity="JTT's test AUC when overall validation accuracy selects, less ERM's, on each data set",
         measure=contrast(on("none", by="jtt")),
         rule=below(0.01),
-        studies=(evidence.OTHERS_JTT,),
+        testbeds=(others("jtt"), *stand_ins("jtt")),
     ),
     "weaker-higher": _ablations(
-        claim="A weaker correlation raises the results.",
+        claim="On MNIST, a weaker shortcut raises every method's AUC.",
         paper='"all results are higher overall"',
         quantity="Test AUC under the weaker correlation less the stronger, by method, "
         "averaged over groupings",
         measure=contrast({"study": "weaker"}, {"study": "main"}, matched=["method"]),
         rule=positive(),
-        studies=(evidence.WEAKER, evidence.MAIN),
+        testbeds=(testbed("mnist", "weaker", "main"),),
     ),
     "weaker-kl": _ablations(
-        claim="The divergence still predicts AUC under the weaker correlation.",
+        claim="On MNIST, a grouping's divergence still predicts its AUC under a weaker shortcut.",
         paper='"a significant correlation"',
         quantity="Pearson's r over the 15 groupings, with Fisher's interval, for each of gDRO and resampling",
         measure=kl_against_auc,
         rule=below(0),
-        studies=(evidence.WEAKER,),
+        testbeds=(testbed("mnist", "weaker"),),
     ),
     "full-size": _ablations(
-        claim="The trend holds on all of MNIST as on a small part of it.",
+        claim="AY and YSA beat S on all of MNIST, as on a small part of it.",
         paper='"largely similar trends"',
         quantity="Test AUC on each of AY and YSA less that on S, for each of gDRO and "
         "resampling, at full size",
         measure=contrast(on("AY", "YSA"), on("S"), each=["grouping"], matched=["method"]),
         rule=positive(),
-        studies=(evidence.FULL_SIZE,),
+        testbeds=(testbed("mnist", "full size"),),
     ),
 }
 CLAIMS = listing(_BY_ID)
