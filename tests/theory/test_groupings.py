@@ -83,3 +83,27 @@ def test_other_spellings_give_the_same_grouping():
 def test_mistakes_name_their_cause(name, message):
     with pytest.raises(UserError, match=message):
         grouping(name).assign(CELLS, 0)
+
+
+def test_a_partly_known_attribute_is_right_on_so_many_rows_of_each_split_and_copies_the_label_elsewhere():
+    rows = pd.DataFrame({"split": ["train"] * 40 + ["val"] * 8, "y": [0, 1] * 24}).eval("A = 1 - y")
+    rows = pd.concat([rows, pd.DataFrame({"split": "test", "y": [0, 1] * 20, "A": [0, 1] * 20})])
+    truth = (2 * rows["A"] + rows["y"]).to_numpy()
+    few, more = (grouping(f"ay_known_{count}").assign(rows, 0) for count in (5, 10))
+    assert [(few == truth)[:40].sum(), (few == truth)[40:48].sum()] == [5, 5]
+    assert [(more == truth)[:40].sum(), (more == truth)[40:48].sum()] == [10, 8]
+    assert (more == truth)[few == truth].all()
+    assert (few == 3 * rows["y"])[few != truth].all()
+    with pytest.raises(UserError, match="AY_known_5"):
+        grouping("AY_known_5").membership(biased())
+
+
+def test_a_flipped_label_leads_to_a_group_by_its_present_number():
+    def site_and_label(rows):
+        return rows["A"].astype(str) + rows["y"].astype(str)
+
+    rows = pd.DataFrame({"A": [0, 1, 1, 2, 2], "y": [0, 0, 1, 0, 1]})
+    for rule in ("AY", site_and_label):
+        assert grouping(rule).assign(rows, 0, flipped=True).tolist() == [-1, 2, 1, 4, 3]
+    halves = grouping("AY_8").assign(rows, 0) // 5
+    assert grouping("AY_8").assign(rows, 0, flipped=True).tolist() == [-1, *([2, 1, 4, 3] + 5 * halves[1:])]

@@ -10,11 +10,16 @@ PENALTIES = (10.0, 1.0, 0.1, 0.01)
 
 
 class LastLayerRetraining(ERM):
-    """The original averages lasso fits on balanced subsamples. This is one ridge fit, with weights."""
+    """The original averages lasso fits on balanced subsamples. This is one ridge fit, with weights.
+
+    Its scores on the validation rows are those of rows that it has seen, so only test rows can judge it.
+    """
 
     @torch.no_grad()
     def second_stage(self, validation: Batch) -> None:
         for model, features in enumerate(validation.features.expand(self.models, -1, -1)):
+            if not features.isfinite().all():  # it diverged, and is reported so
+                continue
             spreads = self.problem.spreads
             scales = features.std(0).add(1e-3).reciprocal() if spreads is None else spreads
             x, y, groups = (

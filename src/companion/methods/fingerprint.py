@@ -25,8 +25,8 @@ RELEASED = {
     "adversarial": "ca549904af2a89791811",
     "erasure": "b8c8db9283b089808b0f",
     "subg": "fff67494685e071a3f70",
-    "dfr": "e10fc26dd99f8b118faf",
-    "logit_adjustment": "360023a6af4a8c24856b",
+    "dfr": "9b108cd8433f0505b4a4",
+    "logit_adjustment": "9100061654c9fc7bd66a",
 }
 
 

@@ -2,6 +2,7 @@
 
 Training adds to each logit the log odds that the groups' sizes alone would give, so the model need not learn
 them. On AY that is log n(A, Y = 1) / n(A, Y = 0). Scores leave it out, and so need no group.
+Liu et al. infer the groups, and also mix rows. Here they are given, and if they ignore the label this is ERM.
 """
 
 import torch
@@ -18,9 +19,9 @@ class LogitAdjustment(ERM):
         super().__init__(problem)
         assert problem.flipped_groups is not None
         groups, labels = torch.from_numpy(problem.groups), torch.tensor(problem.labels).long()
-        flipped = torch.from_numpy(problem.flipped_groups()).clamp(max=self.group_count - 1)
-        logs = self.sizes.clamp(min=0.5).log()
-        odds = (2 * labels - 1) * (logs.gather(1, groups) - logs.gather(1, flipped))
+        flipped = torch.from_numpy(problem.flipped_groups()).clamp(max=self.group_count - 1) + 1
+        logs = nn.functional.pad(self.sizes, (1, 0)).clamp(min=0.5).log()  # an empty group counts half a row
+        odds = (2 * labels - 1) * (logs.gather(1, groups + 1) - logs.gather(1, flipped))
         self.register_buffer("offsets", group_means(odds, 2 * groups + labels, 2 * self.group_count)[0])
 
     def row_losses(self, batch: Batch) -> Tensor:

@@ -50,12 +50,26 @@ class Grouping:
             return np.zeros(len(rows), dtype=np.int64)
         return rows.groupby(list(self.columns), observed=True).ngroup().to_numpy(dtype=np.int64, copy=True)
 
-    def assign(self, rows: pd.DataFrame, seed: int) -> np.ndarray:
-        """The group of each row. Noise is drawn within each value of `split`, if there is that column."""
+    def _with_other_label(self, rows: pd.DataFrame) -> np.ndarray:
+        """`clean_groups` if each row had the other label, numbered as now. A group with no rows is -1."""
+        other = rows.assign(y=1 - rows["y"])
+        if not (self.function or self.columns):
+            return self.clean_groups(other)
+        name = self.function or (lambda each: pd.MultiIndex.from_frame(each[list(self.columns)]))
+        numbers = dict(zip(name(rows.copy(deep=False)), self.clean_groups(rows), strict=True))
+        return np.array([numbers.get(group, -1) for group in name(other)], dtype=np.int64)
+
+    def assign(self, rows: pd.DataFrame, seed: int, *, flipped: bool = False) -> np.ndarray:
+        """The group of each row. Noise is drawn within each value of `split`, if there is that column.
+
+        `flipped` gives the group that it would have with the other label, or -1 if no row is in that.
+        """
         groups = self.clean_groups(rows)
-        rng = stream(seed, "groups", self.name)
+        count, rng = groups.max(initial=0) + 1, stream(seed, "groups", self.name)
+        if flipped:
+            groups = self._with_other_label(rows)
         if self.pieces > 1:
-            groups = groups + (groups.max() + 1) * rng.integers(self.pieces, size=len(rows))
+            groups = np.where(groups < 0, -1, groups + count * rng.integers(self.pieces, size=len(rows)))
         if self.noise:
             splits = np.asarray(rows.get("split", np.zeros(len(rows))))
             for split in np.unique(splits):
@@ -75,6 +89,29 @@ class Grouping:
         clean = np.tile(np.eye(groups.max() + 1)[groups], self.pieces) / self.pieces
         mistaken = clean[:, ::-1] if self.mistake == "flip" else distribution @ clean
         return (1 - self.noise) * clean + self.noise * mistaken
+
+
+@dataclass(frozen=True)
+class PartlyKnown(Grouping):
+    """A is known for only `known` rows of each split. The rest are taken to follow the shortcut, A = Y.
+
+    A larger number keeps the rows of a smaller one.
+    """
+
+    known: int = 0
+
+    def assign(self, rows: pd.DataFrame, seed: int, *, flipped: bool = False) -> np.ndarray:
+        self.clean_groups(rows)  # refuses rows that lack A
+        splits, is_known = np.asarray(rows.get("split", np.zeros(len(rows)))), np.zeros(len(rows), dtype=bool)
+        for split in np.unique(splits):
+            members = stream(seed, "known", str(split)).permutation(np.flatnonzero(splits == split))
+            is_known[members[: self.known]] = True
+        return super().assign(rows.assign(A=rows["A"].where(is_known, rows["y"])), seed, flipped=flipped)
+
+    def membership(self, distribution: np.ndarray) -> np.ndarray:
+        raise UserError(
+            f"{self.name} depends on the number of rows, so the cells cannot describe it. Use AY."
+        )
 
 
 GroupingLike = str | Grouping | Callable[[pd.DataFrame], Any]
@@ -122,6 +159,7 @@ def partition_name(cell_groups: Sequence[int]) -> str:
 def grouping(given: GroupingLike) -> Grouping:
     """Look a grouping up by name, in any letter case. Noisy ones take any level from 0 to 1.
 
+    `AY_known_100` is AY where A is known for 100 rows of each split, and is taken to equal Y on the rest.
     One's own is a `Grouping`, or a function from the table of rows to each row's group, or `module:name`.
 
     >>> def conflicting(rows):
@@ -156,6 +194,8 @@ def _named(name: str) -> Grouping | None:
             raise UserError(f"The noise in {name!r} is a share of the rows. Give a number from 0 to 1.")
         mistake: Literal["redraw", "flip"] = "flip" if base.name == "A" else "redraw"
         return Grouping(f"noisy_{base.name}_{level:g}", base.columns, noise=level, mistake=mistake)
+    if known := re.fullmatch(r"AY_known_(\d{1,9})", name, re.IGNORECASE):
+        return PartlyKnown(f"AY_known_{int(known[1])}", ("A", "y"), known=int(known[1]))
     if cells := re.fullmatch(r"cells_(\d{8})", name):
         canonical = partition_name([int(digit) for digit in cells[1]])
         return Grouping(canonical, cell_groups=tuple(int(digit) for digit in canonical[-8:]))

@@ -1,0 +1,126 @@
+"""Our studies of newer methods, and of other biases. Their defaults are the runs that are recorded.
+
+On digits they follow the largest quick plan, and elsewhere they train 5 seeds. Other keywords go to `plan`.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from companion.datasets.catalogue import dataset as catalogued
+from companion.datasets.designs import Biased, Shortcut
+from companion.datasets.mechanisms import Mechanism
+from companion.papers.expansion import Study, repeated
+from companion.studies import quick_plan
+from companion.studies.planning import MethodLike, plan
+from companion.studies.spec import RunSpec
+from companion.theory.cells import PAPER_RATES
+from companion.theory.groupings import REWEIGHTING, GroupingLike
+
+DATASETS = (quick_plan.DATASET, "ham10000_ruler", "celeba_sample", "civil_comments_sample")
+OLDER, NEWER = ("gdro", "resampling"), ("subg", "dfr", "logit_adjustment")
+#: The groupings that stand for all fifteen, where each is a network to train.
+FEW = ("A", "Y", "S", "AY", "YSA")
+#: The most group labels that fit in every data set's validation rows.
+MOST_IN_VALIDATION = 240
+#: The share of its rows at risk that each bias strikes.
+STRENGTHS: dict[Mechanism, float] = {"annotation": 0.5, "presentation": 0.9, "underrepresentation": 0.95}
+_NO_SHORTCUT = (0.5, 0.5)
+
+
+def _planned(dataset: str, design: type[Shortcut], fields: Mapping[str, Any], **given: Any) -> list[RunSpec]:
+    settings = {name: value for name, value in given.items() if value is not None}
+    if catalogued(dataset).modality == "digits":
+        asked = {name: settings[name] for name in (*quick_plan.SCALE, "mode") if name in settings}
+        settings = quick_plan.settings(lambda *_, **__: [], asked, {}) | settings
+    size = settings.pop("size", None)
+    return plan(dataset, design=design(size=size, **fields), **{"seeds": 5} | settings)
+
+
+def _shortcut(dataset: str, *, aligned: Sequence[float] = PAPER_RATES, **settings: Any) -> list[RunSpec]:
+    return _planned(dataset, Shortcut, {"aligned": aligned}, **settings)
+
+
+def newer(
+    dataset: str,
+    *,
+    methods: Sequence[MethodLike] = OLDER + NEWER,
+    groupings: Sequence[GroupingLike] = REWEIGHTING,
+    **settings: Any,
+) -> list[RunSpec]:
+    """ERM, and the two older and three newer methods on the first paper's fifteen groupings."""
+    return _shortcut(dataset, methods=["erm", *methods], groupings=groupings, **settings)
+
+
+def crossed(dataset: str, *, groupings: object = None, **settings: Any) -> list[RunSpec]:
+    """Each grouping for training, with each for selection. Its `groupings` are always none, S and AY."""
+    settings |= {"methods": ["erm", *OLDER], "groupings": ["S", "AY"], "keep": "best"}
+    return [spec for name in ("none", "S", "AY") for spec in _shortcut(dataset, selection=name, **settings)]
+
+
+def few_labels(
+    dataset: str,
+    *,
+    counts: Sequence[int] = (60, 120, 240, 480, 960),
+    groupings: object = None,
+    **settings: Any,
+) -> list[RunSpec]:
+    """Four ways to spend each of `counts` labels of A. The `groupings` are always AY, as far as it is known.
+
+    They go to resampling, to ERM's selection, to DFR, or half to resampling and half to its selection.
+    """
+    specs = []
+    for count in counts:
+        known, half = f"AY_known_{count}", f"AY_known_{count // 2}"
+        ways = [("resampling", [known], "none"), ("resampling", [half], half)]
+        ways += [("erm", [], known), ("dfr", [known], "none")]
+        for name, rules, selection in ways if count <= MOST_IN_VALIDATION else ways[:1]:
+            chosen = {"methods": [name], "groupings": rules or None, "selection": selection, "keep": "best"}
+            specs += _shortcut(dataset, **settings | chosen)
+    return specs
+
+
+def ceiling(dataset: str, **settings: Any) -> list[RunSpec]:
+    """ERM on the rows of `biased`, before any bias has struck them."""
+    return _shortcut(dataset, aligned=_NO_SHORTCUT, **settings | {"groupings": None})
+
+
+def biased(
+    dataset: str,
+    *,
+    strengths: Mapping[Mechanism, float] = STRENGTHS,
+    groupings: Sequence[GroupingLike] | None = None,
+    **settings: Any,
+) -> list[RunSpec]:
+    """ERM, gDRO and resampling with no shortcut, under each mechanism of `strengths` in turn."""
+    modality, specs = catalogued(dataset).modality, []
+    settings |= {
+        "methods": ["erm", *OLDER],
+        "groupings": groupings or (FEW if modality == "digits" else None),
+    }
+    for mechanism, strength in strengths.items():
+        seeds = settings.get("seeds") or (3 if (modality, mechanism) == ("text", "presentation") else None)
+        fields = {"aligned": _NO_SHORTCUT, "mechanism": mechanism, "strength": strength}
+        specs += _planned(dataset, Biased, fields, **settings | {"seeds": seeds})
+    return specs
+
+
+def mislabelled(
+    dataset: str, *, shares: Sequence[float] = (0.25, 0.5, 0.9), **settings: Any
+) -> list[RunSpec]:
+    """`biased` on AY, as annotation bias strikes each of `shares` of Group 1's positives."""
+    settings["groupings"] = ["AY"]
+    return [spec for share in shares for spec in biased(dataset, strengths={"annotation": share}, **settings)]
+
+
+RECORDED: dict[str, Study] = {}
+BRIEF: dict[str, Study] = {
+    name: repeated(study, [{"dataset": dataset} for dataset in DATASETS])
+    for name, study in {
+        "newer_methods": newer,
+        "crossed_selection": crossed,
+        "few_labels": few_labels,
+        "no_bias": ceiling,
+        "other_biases": biased,
+        "mislabelled": mislabelled,
+    }.items()
+}
