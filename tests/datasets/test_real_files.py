@@ -28,7 +28,9 @@ def check_default_draws(name, table, rates, seeds):
             assert abs(count - share * entry.sizes[["train", "val", "test"].index(split)]) < 1
 
 
-@pytest.mark.parametrize("name", ["ham10000", "nih_sample", "civil_comments_sample"])
+@pytest.mark.parametrize(
+    "name", ["ham10000", "ham10000_ruler", "fitzpatrick17k_sample", "nih_sample", "civil_comments_sample"]
+)
 def test_the_recorded_identity_is_that_of_these_files(real_folder, name):
     load(name, real_folder)  # or an absent copy would pass
     assert dataset(name).identity(real_folder) == dataset(name).recorded_identity
@@ -56,6 +58,19 @@ def test_civil_comments_sample(real_folder):
     for attribute in ("gender", "religion"):
         assert set(table[f"{attribute}_granular"]) == {0, 1, 2}
         assert (table[f"{attribute}_granular"].clip(upper=1) == table[attribute]).all()
+
+
+def test_fitzpatrick17k_sample(real_folder):
+    skin = load("fitzpatrick17k_sample", real_folder)["skin"]
+    assert (skin.value_counts().to_dict(), skin.isna().sum()) == ({0: 2_932, 1: 1_011}, 144)
+
+
+def test_celeba_sample(real_folder):
+    if not dataset("celeba_sample").is_present(real_folder):
+        pytest.skip("The data folder has no CelebA sample")
+    table = load("celeba_sample", real_folder)
+    assert (len(table), len(table.query("y == 1 and sex == 0"))) == (89_931, 785)
+    assert dataset("celeba_sample").identity(real_folder) == dataset("celeba_sample").recorded_identity
 
 
 def test_nih_sample(real_folder, cache):

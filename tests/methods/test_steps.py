@@ -85,6 +85,15 @@ def test_gdro_updates_its_weights_then_normalises_once():
     assert model.weights[0].tolist() == pytest.approx(raised**2 / (raised**2).sum())
 
 
+def test_jtt_reports_the_share_of_its_errors_that_conflict():
+    logits, conflicting = np.array([-1, 1, 1, 1]), np.array([True, False, False, True])
+    problem = Problem(
+        np.array(Y), np.zeros((1, 4), int), 1, 0, erm_logits=lambda _: logits, conflicting=conflicting
+    )
+    learned = METHODS["jtt"].load()(problem, first_epochs=1, upweight=2).learned(0)
+    assert learned == {"first_stage_error": 0.75, "conflicting_errors": 0.3333}
+
+
 def test_gdro_with_one_group_is_erm():
     assert made("gdro", [0] * 4).loss(batch([0] * 4)).item() == pytest.approx(sum(LOSSES) / 4)
 

@@ -1,16 +1,19 @@
 import numpy as np
 import pandas as pd
 import pytest
-from fairlearn.metrics import MetricFrame
+from fairlearn.metrics import MetricFrame, selection_rate, true_positive_rate
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 from companion.analysis.metrics import best_threshold
 from companion.papers.published import published
 from companion.papers.subgroups.studies import select
+from companion.studies import briefs
 from companion.studies.planning import plan
 from companion.studies.provenance import provenance
-from companion.studies.results import tabulate
+from companion.studies.results import results, tabulate
+from companion.studies.scheduler import known
 from companion.studies.spec import Run
+from companion.studies.store import Store
 from companion.theory.groupings import Grouping
 
 SPECS = plan("mnist5k", methods=["erm", "gdro"], groupings=["AY", "S"])
@@ -31,6 +34,30 @@ def test_metrics_match_fairlearn_at_the_validation_threshold(invent):
             frame.difference(),
         )
         assert (row.test_auc, row.test_accuracy, row.test_worst_S, row.test_gap_S) == pytest.approx(expected)
+
+
+def test_metrics_by_group_match_fairlearn(invent):
+    run = invent(SPECS[0])
+    row, test, scores = tabulate([run]).iloc[0], run.rows[16:], run.scores[16:]
+    predicted = scores > best_threshold(run.rows["y"].to_numpy()[:16], run.scores[None, :16])[0]
+    given = {"y_true": test["y"], "y_pred": predicted}
+    cells = MetricFrame(metrics=accuracy_score, sensitive_features=test[["A", "y"]], **given)
+    assert row["test_worst_AY"] == pytest.approx(cells.group_min())
+    rates = {"sensitivity": true_positive_rate, "flagged": selection_rate}
+    expected = MetricFrame(metrics=rates, sensitive_features=test["A"], **given).by_group
+    expected["logit"] = pd.Series(scores, dtype=float).groupby(test["A"].to_numpy()).mean()
+    for (a, name), value in expected.stack().items():
+        assert row[f"test_{name}_A{a}"] == pytest.approx(value, abs=1e-6)
+
+
+def test_a_run_in_brief_has_the_same_row_and_is_never_served_for_its_scores(invent, tmp_path, monkeypatch):
+    specs = plan("mnist5k", methods=["erm", "gdro"], groupings="AY", seeds=[77])
+    runs, shipped = [invent(spec) for spec in specs], Store(tmp_path, "recorded")
+    shipped.add_table(briefs.TABLE, briefs.in_brief(tabulate(runs), runs))
+    monkeypatch.setattr(briefs, "recorded", lambda: shipped)
+    expected = tabulate(runs).assign(origin="recorded")
+    pd.testing.assert_frame_equal(results(specs), expected, check_like=True, check_dtype=False)
+    assert not known(specs) and not briefs.known_in_brief(specs, retrain=True)
 
 
 def test_constant_predictions_are_flagged(invent):

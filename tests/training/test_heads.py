@@ -161,6 +161,23 @@ def test_gdro_on_many_or_tiny_groups_ranks_as_well_as_resampling(levels, skew):
     assert gdro > resampling - 0.03 > 0.6
 
 
+def test_erasure_is_the_best_head_that_gives_the_groups_one_mean_logit():
+    rows, x = shortcut()
+    rows["A"] = a = np.random.default_rng(1).integers(2, size=8000)
+    rows["y"] &= (a == 0) | (np.random.default_rng(2).random(8000) < 0.5)  # Group 1 is underdiagnosed
+    x[:, 1] = a + 0.3 * np.random.default_rng(3).normal(size=8000)
+    erm, erased = trained(rows, x, methods=["erm", "erasure"], keep="last", weight_decay=0)
+    group = a[3000:] == 1
+    gaps = [run.scores[group].mean() - run.scores[~group].mean() for run in (erm, erased)]
+    assert gaps[0] < -0.5 and abs(gaps[1]) < 0.1
+
+    # With two features, the constraint leaves one direction.
+    gap = x[:3000][a[:3000] == 1].mean(0) - x[:3000][a[:3000] == 0].mean(0)
+    free = x @ [[gap[1]], [-gap[0]]]
+    exact = LogisticRegression(C=1e6).fit(free[:3000], rows["y"][:3000]).decision_function(free[3000:])
+    assert np.abs(erased.scores - exact).mean() < 0.05
+
+
 def test_whitening_is_of_the_training_rows_and_takes_constant_and_repeated_columns():
     x = torch.from_numpy(table(0, width=5, factors=2)[1])
     x = torch.cat([x, x[:, :1], torch.full((len(x), 1), 0.1)], dim=1)

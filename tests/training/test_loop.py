@@ -87,7 +87,7 @@ def test_every_method_trains_on_every_grouping_whatever_is_stacked_beside_it(dra
 
 
 def test_each_method_trains_the_cnn_to_the_same_bits_alone_or_in_a_cohort(drawn):
-    specs = plan("mnist5k", methods=list(METHODS), groupings=["AS"], design=SMALL, epochs=1)
+    specs = plan("mnist5k", methods=list(METHODS), groupings=["AY"], design=SMALL, epochs=1)
     together = trained(drawn, specs)
     assert len({result.scores.tobytes() for result in together}) == len(METHODS)
     assert np.array_equal(trained(drawn, [specs[1]])[0].scores, together[1].scores)

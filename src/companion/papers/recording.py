@@ -13,9 +13,10 @@ from companion.papers.expansion import Study, repeated
 from companion.papers.primer import studies as primer
 from companion.papers.subgroups import studies as subgroups
 from companion.papers.subgroups.every_grouping import STORED_COLUMNS, every_grouping, templates
-from companion.studies import quick_plan
+from companion.studies import briefs, quick_plan
+from companion.studies.results import tabulate
 from companion.studies.scheduler import collect
-from companion.studies.spec import RunSpec
+from companion.studies.spec import Run, RunSpec
 from companion.studies.store import recorded
 
 LARGEST = 25_000_000  # bytes
@@ -34,13 +35,11 @@ def _largest_quick_plan(**settings: Any) -> list[RunSpec]:
 def _every_grouping(
     *, data: str | Path | None, store: str | Path | None, **_: Any
 ) -> dict[str, pd.DataFrame]:
-    """Each seed's table that is not recorded yet."""
     tables = {}
     for dataset in subgroups.SHORTCUT_DATASETS:
         table = every_grouping(dataset, data=data, store=store)
         for spec in templates(dataset, data=data):
-            if recorded().table(spec.key) is None:
-                tables[spec.key] = table.loc[table["seed"] == spec.data.seed, STORED_COLUMNS]
+            tables[spec.key] = table.loc[table["seed"] == spec.data.seed, STORED_COLUMNS]
     return tables
 
 
@@ -62,12 +61,14 @@ RECORDED: dict[str, Study] = {
     "underdiagnosis": repeated(primer.underdiagnosis, _DIALS_AND_PAIRS),
     "fair_representations": repeated(primer.fair_representations, _DIALS_AND_PAIRS),
 }
+#: Those of which it writes the metrics, and no scores.
+BRIEF: dict[str, Study] = {}
 #: Those of which it writes only summary tables. Each gives them by key.
 SUMMARISED: dict[str, Callable[..., dict[str, pd.DataFrame]]] = {
     "every_grouping": _every_grouping,
     "your_data": walkthrough.summaries,
 }
-STUDIES = (*RECORDED, *SUMMARISED)
+STUDIES = tuple(RECORDED | BRIEF | SUMMARISED)
 
 
 def record(
@@ -77,7 +78,10 @@ def record(
     store: str | Path | None = None,
     **where: Any,
 ) -> pd.DataFrame:
-    """Train what the named studies lack, and add them to `book/recorded`, packed in a file for each draw."""
+    """Train what the named studies lack, and add them to `book/recorded`, packed in a file for each draw.
+
+    Recording all the studies also drops whatever none of them asks for.
+    """
     if not (book_root() / "pyproject.toml").is_file():
         raise UserError(
             "Recording writes into the book's sources. Run it from a checkout, not an installed wheel."
@@ -85,18 +89,19 @@ def record(
     for name in studies:
         if name not in STUDIES:
             raise unknown("study", name, STUDIES)
-    shipped, where = recorded(), where | {"data": data, "store": store}
-    wanted = {name: RECORDED[name](data=data) for name in studies if name in RECORDED}
-    runs = shipped.find(shipped.specs())
-    for run in collect([spec for specs in wanted.values() for spec in specs], **where):
-        if run.error:
-            raise UserError(f"{run.spec} failed ({run.error}), so nothing was recorded. Mend it first.")
-        runs[run.spec.key] = run
+    shipped, where, afresh = recorded(), where | {"data": data, "store": store}, set(studies) == set(STUDIES)
+    wanted = {name: study(data=data) for name, study in (RECORDED | BRIEF).items() if name in studies}
+    runs = {} if afresh else shipped.find(shipped.specs())
+    runs |= _sound(collect([s for name in wanted.keys() & RECORDED for s in wanted[name]], **where))
     summaries = {name: SUMMARISED[name](**where) for name in studies if name in SUMMARISED}
     tables = {key: table for of_study in summaries.values() for key, table in of_study.items()}
+    if specs := [spec for name in wanted.keys() & BRIEF for spec in wanted[name] if spec.key not in runs]:
+        brief = list(_sound(briefs.collect_in_brief(specs, **where)).values())
+        parts = [briefs.in_brief(tabulate(brief), brief), None if afresh else shipped.table(briefs.TABLE)]
+        tables[briefs.TABLE] = pd.concat(parts).drop_duplicates("key")
 
     before = set(shipped.folder.glob("*/*/*.parquet"))
-    after = {path for path in shipped.folder.glob("tables/*/*.parquet") if path.parent.name not in tables}
+    after = set() if afresh else {p for p in before if p.match("tables/*/*") and p.parent.name not in tables}
     after |= {shipped.add_table(key, table) for key, table in tables.items()}
     after |= set(shipped.add([runs[key] for key in sorted(runs)]))
     size = sum(path.stat().st_size for path in after)
@@ -107,3 +112,9 @@ def record(
     counts = [(name, len(specs)) for name, specs in wanted.items()]
     counts += [(f"{name} (tables)", len(of_study)) for name, of_study in summaries.items()]
     return pd.DataFrame(counts, columns=["study", "runs"])
+
+
+def _sound(runs: list[Run]) -> dict[str, Run]:
+    for run in (run for run in runs if run.error):
+        raise UserError(f"{run.spec} failed ({run.error}), so nothing was recorded. Mend it first.")
+    return {run.spec.key: run for run in runs}

@@ -32,6 +32,13 @@ def briefs(specs: Sequence[RunSpec], *, retrain: bool = False) -> dict[str, Run]
     }
 
 
+def in_brief(table: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
+    """What is recorded of `runs`, given their `table`: the key, the metrics and the details."""
+    details = {name for run in runs for name in run.details}
+    kept = table[[c for c in table if c in {"key", "constant", *details} or c.startswith(("test_", "val_"))]]
+    return kept.astype(dict.fromkeys(kept.select_dtypes(float), "float32")).sort_values("key")
+
+
 def known_in_brief(specs: Sequence[RunSpec], **where: Any) -> dict[str, Run]:
     """`known`, where a run's metrics will do."""
     return briefs(specs, retrain=where.get("retrain", False)) | known(specs, **where)
