@@ -6,7 +6,19 @@ Each command of the `companion` program is a function of the same name here.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["UserError", "advise", "audit", "build", "claims", "kl", "run", "sweep", "table_dataset", "verify"]
+__all__ = [
+    "UserError",
+    "advise",
+    "audit",
+    "build",
+    "claims",
+    "kl",
+    "predict",
+    "run",
+    "sweep",
+    "table_dataset",
+    "verify",
+]
 
 # Imported on first use, so that no command pays for another's libraries.
 _HOMES = {
@@ -15,6 +27,7 @@ _HOMES = {
     "build": "companion.site.builder",
     "claims": "companion.papers.judging",
     "kl": "companion.theory.divergence",
+    "predict": "companion.advice.predict.predicting",
     "run": "companion.site.builder",
     "sweep": "companion.api",
     "table_dataset": "companion.advice.trial.reading",
@@ -25,6 +38,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from companion.advice.advise.ranking import advise
     from companion.advice.audit.auditing import audit
+    from companion.advice.predict.predicting import predict
     from companion.advice.trial.reading import table_dataset
     from companion.api import sweep
     from companion.errors import UserError

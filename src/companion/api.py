@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from companion.advice.coding.columns import Bins
-from companion.advice.coding.table import Unknown, names
+from companion.advice.coding.table import Unknown, names, one_name
+from companion.advice.predict.folder import check_folder
+from companion.advice.trial import saving
 from companion.advice.trial.findings import findings
 from companion.advice.trial.planning import plan_trial
 from companion.advice.trial.reading import READING, attribute_column, table_dataset
@@ -25,12 +27,10 @@ from companion.studies.results import results
 from companion.studies.scheduler import cost
 from companion.tables.reading import Table
 from companion.theory.groupings import GroupingLike
+from companion.writing import TABLE_SUFFIXES, check_destination
 
-_OF_TRIAL = ("split", "top", "target")
-_OF_DESIGNS = (
-    *("groupings", "selection", "size", "attribute", "dial"),
-    *("mechanism", "strength", "data", "retrain"),
-)
+_OF_TRIAL = ("split", "top", "target", "save", "scores", "id")
+_OF_DESIGNS = ("selection", "size", "attribute", "dial", "mechanism", "strength", "data", "retrain")
 _OF_SCHEDULER = ("data", "store", "retrain", "scheduler", "workers")
 _DESIGNS = {"shortcut": Shortcut, "separability": Separability, "disease": Disease}
 #: The fields of the book's designs: which have each, and the way out where it is given to another.
@@ -81,6 +81,9 @@ def sweep(
     split: str | Literal[False] | None = None,
     top: int | None = None,
     target: Table | None = None,
+    save: str | Path | None = None,
+    scores: str | Path | None = None,
+    id: str | None = None,
     data: str | Path | None = None,
     store: str | Path | None = None,
     retrain: bool = False,
@@ -99,6 +102,7 @@ def sweep(
         dataset: A data set, as a name, a `Dataset` or `module:Name`. Or a table, as a DataFrame or a path.
         methods: Names, subclasses of `ERM` or `module:Name`. The trial always adds ERM.
         groupings: Names, functions of the rows or `module:name`. By default each method takes its usual ones.
+            In the trial they join your own columns, as in `ill+drain`.
         selection: The grouping whose mean validation loss picks the checkpoint.
         seeds: A count, or the seeds themselves.
         mode: `frozen`, `finetune`, or `auto`: the CNN on digits, and frozen features otherwise.
@@ -118,6 +122,9 @@ def sweep(
         split: In the trial, a column of train, val and test: by default any that is one, and if False none.
         top: How many of the best groupings the trial takes: by default 3.
         target: In the trial, a table of the target's shares, as in `advise`.
+        save: In the trial, a folder in which to keep the chosen model, for `predict`.
+        scores: In the trial, a `.csv` or `.parquet` file for every model's scores on the test rows.
+        id: A column to copy into that file.
         data: The folder of data sets.
         store: The folder of trained runs.
         retrain: Ignore the runs that are recorded with the book.
@@ -142,8 +149,7 @@ def sweep(
     if is_trial(dataset, label=label, design=design, aligned=aligned):
         purpose = "a design, and not for the trial of the advice. Add --design shortcut"
         _refuse(given | where, _OF_DESIGNS, purpose)
-        trial = plan_trial(dataset, **given)
-        return cost(trial.specs, **where) if dry_run else findings(trial, trial.train(**where))
+        return _trial(dataset, where, dry_run=dry_run, **given)
     _refuse(given, _OF_TRIAL, "the trial of the advice, and a design draws its own splits. Drop the design")
     source = table_dataset(dataset, **{name: given.pop(name) for name in READING if name in given})
     if attribute is not None:
@@ -174,6 +180,46 @@ def _refuse(given: Mapping[str, Any], others: Sequence[str], purpose: str) -> No
         if name in given:
             flag = "all-rows" if given[name] is False else name.replace("_", "-")
             raise UserError(f"{'' if name == 'selection' else '--'}{flag} is for {purpose}, or leave it out.")
+
+
+def _trial(
+    table: Table,
+    where: dict[str, Any],
+    *,
+    dry_run: bool,
+    save: str | Path | None = None,
+    scores: str | Path | None = None,
+    id: str | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """The trial of the advice. What it is to leave behind is checked before anything trains."""
+    if "" in (save, scores):
+        raise UserError("--save takes a folder, and --scores a file. Name one, or leave the option out.")
+    folder, file = (None if path is None else Path(path).expanduser() for path in (save, scores))
+    if id is not None and not file:
+        raise UserError("--id is a column to copy into the file of --scores. Give both, or leave it out.")
+    if file:
+        read = (table, options.get("target"), options.get("embeddings"))
+        check_destination(file, TABLE_SUFFIXES, [Path(each) for each in read if isinstance(each, str | Path)])
+    if folder:
+        check_folder(folder)
+    id = None if id is None else one_name(id, "id")
+    trial = plan_trial(table, id=id, **options)
+    if folder:
+        saving.contenders(trial)
+    if dry_run:
+        return cost(trial.specs, **where)
+
+    runs, saved = trial.train(**where), {}
+    if folder:
+        run, saved = saving.save_model(trial, runs, folder, **where)
+        runs[run.spec.key] = run  # so that all results are those of the very model that was saved
+    result = findings(trial, runs)
+    if saved:
+        result.attrs |= {"saved": saved, "notes": [*result.attrs["notes"], saving.saved_note(saved)]}
+    if file:
+        saving.write_scores(trial, runs, file, id, saved.get("column"))
+    return result
 
 
 def _on_dataset(

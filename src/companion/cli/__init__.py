@@ -8,7 +8,7 @@ import typer
 
 from companion.cli.advice import advise, audit
 from companion.cli.book import build, claims, kl, run
-from companion.cli.studies import record, sweep, verify
+from companion.cli.studies import predict, record, sweep, verify
 from companion.errors import UserError
 from companion.site import BuildError
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (build, run, kl, sweep, claims, verify, advise, audit, record):
+for command in (build, run, kl, sweep, predict, claims, verify, advise, audit, record):
     app.command(add_help_option=command is not run)(command)  # run's own --help lists a chapter's parameters
 
 

@@ -1,4 +1,4 @@
-"""The commands that train: `sweep`, `verify` and `record`."""
+"""The commands that train: `sweep`, `verify` and `record`; and `predict`, with what a sweep saved."""
 
 import json
 from pathlib import Path
@@ -9,14 +9,15 @@ from typer import Argument, Option
 
 from companion.cli import options
 from companion.cli.options import Data, DryRun, Retrain, Scheduler, Store, Workers, assigned
-from companion.cli.output import Format, FormatOption, check_destination, emit, print_table, write
+from companion.cli.output import Format, FormatOption, emit, print_table
 from companion.console import notice
 from companion.errors import UserError
+from companion.writing import TABLE_SUFFIXES, check_destination, keyed_csv, write, write_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-#: What `--format table` shows of a sweep. CSV and JSON have every column.
+#: What `--format table` or `latex` shows of a sweep. CSV and JSON have every column.
 _SHOWN = [
     *("dataset", "mode", "method", "grouping", "seed"),
     *("test_auc", "test_accuracy", "test_worst_A", "test_worst_S", "origin"),
@@ -47,7 +48,11 @@ def sweep(
         ),
     ] = None,
     groupings: Annotated[
-        str | None, Option(metavar="A,B", help="Names or module:name [default: the paper's for each method].")
+        str | None,
+        Option(
+            metavar="A,B",
+            help="Names or module:name [default: the paper's]. In a trial, columns: ill+sex,ill+sex+age.",
+        ),
     ] = None,
     seeds: Annotated[int, Option(help="How many seeds.")] = 3,
     epochs: Annotated[int | None, Option(help="[default: the data set's preset]")] = None,
@@ -117,6 +122,11 @@ def sweep(
     cut: options.Cut = None,
     sheet: options.Sheet = None,
     report: options.Report = None,
+    save: Annotated[str | None, _with_file("FOLDER", "keep the chosen model there, for `predict`.")] = None,
+    scores: Annotated[
+        Path | None, _with_file("FILE", "write every model's test scores to a .csv or .parquet file.")
+    ] = None,
+    id: Annotated[str | None, _with_file("COLUMN", "copy this column into --scores.")] = None,
 ) -> None:
     """Train methods on groupings over seeds: on a data set, or on your own FILE to try the advice."""
     given = dict(locals())
@@ -142,7 +152,7 @@ def sweep(
         _show_trial(table, Path(source), report, style)
         raise typer.Exit(int(table.attrs["failed"] > 0))
     failed = not dry_run and (table["origin"] == "failed").any()
-    if style is Format.table and not dry_run:
+    if style in (Format.table, Format.latex) and not dry_run:
         table = table.filter([*_SHOWN, *(["error"] if failed else [])])
     print_table(table, style)
     raise typer.Exit(int(failed))
@@ -157,7 +167,7 @@ def _keywords(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _show_trial(result: "pd.DataFrame", file: Path, report: Path | None, style: Format) -> None:
-    from companion.advice.trial.report import trial_page, trial_text
+    from companion.advice.trial.report import trial_page, trial_tables, trial_text
 
     if report:  # first, since a reader such as `head` may close the pipe
         write(report, trial_page(result, source=file.name).encode())
@@ -166,6 +176,42 @@ def _show_trial(result: "pd.DataFrame", file: Path, report: Path | None, style: 
     else:
         about = result.attrs
         notice("\n".join([about["summary"], f"Assumption: {about['assumption']}", *about["notes"]]))
+        for table in trial_tables(result).values() if style is Format.latex else [result]:
+            print_table(table, style)
+
+
+def predict(
+    model: Annotated[Path, Argument(help="The folder that `sweep --save` wrote.")],
+    file: Annotated[Path, Argument(help="A table of new rows, or a .npy file of their embeddings.")],
+    id: Annotated[str | None, Option(metavar="COLUMN", help="Copy this column into the result.")] = None,
+    embeddings: Annotated[
+        Path | None, Option(metavar="FILE.npy", help="The embeddings, a row for each row of FILE.")
+    ] = None,
+    image_folder: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Where paths start [default: beside FILE].")
+    ] = None,
+    missing: Annotated[
+        str,
+        Option(metavar="error|drop|keep", help="Stop at a row with no input, drop it, or keep it unscored."),
+    ] = "error",
+    sheet: options.Sheet = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write a .csv or .parquet file instead.")
+    ] = None,
+    style: FormatOption = Format.csv,
+) -> None:
+    """Score new rows with a model that `sweep --save` kept."""
+    check_destination(output, TABLE_SUFFIXES, [file, embeddings])
+    from companion.advice.predict import predicting
+
+    result = predicting.predict(
+        model, file, id=id, embeddings=embeddings, image_folder=image_folder, missing=missing, sheet=sheet
+    )
+    if output:
+        write_table(output, result)
+    elif style is Format.csv:
+        emit(keyed_csv(result))
+    else:
         print_table(result, style)
 
 

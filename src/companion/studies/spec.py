@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from companion.datasets.draws import DataSpec
 from companion.settings import digest
@@ -22,6 +23,8 @@ class RunSpec(Treatment):
     recipe: Recipe
     #: A fingerprint of the method's code, unless that is as released, and of any grouping of the reader's.
     code: str = ""
+    #: Whether the worker sends the model back too. It is no part of the key.
+    exported: bool = Field(default=False, exclude=True, repr=False)
 
     @cached_property
     def key(self) -> str:
@@ -46,3 +49,5 @@ class Run:
     details: dict[str, Any] = field(default_factory=dict)
     origin: Literal["trained now", "stored", "recorded", "failed"] = "trained now"
     error: str = ""
+    #: For a run that is `exported`, the content of its model's files by name. No store keeps them.
+    files: dict[str, bytes] = field(default_factory=dict, repr=False)

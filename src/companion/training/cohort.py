@@ -37,10 +37,15 @@ class Trained:
 
     scores: np.ndarray | None
     details: dict[str, Any] = field(default_factory=dict)
+    #: Where its weights are: the cohort, the stack, and its place in that.
+    home: tuple["Cohort", Stack, int] | None = None
 
 
 class Cohort:
     """Builds stacks on one draw. `features` replaces the draw's inputs, and `target` its label."""
+
+    #: The trained network whose representation these heads read, if any.
+    beneath: Stack | None = None
 
     def __init__(
         self,
@@ -166,8 +171,9 @@ class Cohort:
 
         results: dict[int, Trained] = {}
         if later:
-            features = self.representation(stacks.pop(), 0).float()
+            features = self.representation(network := stacks.pop(), 0).float()
             heads = Cohort(self.draw, Recipe(mode="frozen", **HEADS), self.hardware, features)
+            heads.beneath = network
             results |= dict(zip(later, heads.train(list(later.values())), strict=True))
         for stack, indices in zip(stacks, members.values(), strict=True):
             results |= dict(zip(indices, self._finished(stack, probe), strict=True))
@@ -193,4 +199,5 @@ class Cohort:
                 "selection_accuracy": round(worst[model].item(), 4),
             }
             details |= stack.method.learned(model) | ({"micro_batch": pieces} if pieces else {})
-            yield Trained(own, details | ({"probe_auc": self.probe(stack, model)} if probe else {}))
+            details |= {"probe_auc": self.probe(stack, model)} if probe else {}
+            yield Trained(own, details, (self, stack, model))

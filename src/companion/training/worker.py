@@ -22,6 +22,7 @@ from companion.plugins import PluginError
 from companion.settings import digest
 from companion.training import forecast, hardware
 from companion.training.cohort import Cohort
+from companion.training.exporting import exported
 from companion.training.loop import CHECKPOINT_FORMAT
 
 if TYPE_CHECKING:
@@ -104,12 +105,17 @@ def _train(specs: list["RunSpec"], data: Path, threads: int) -> list[Outcome]:
 
     rows, runs = drawn.held_out(), list[Outcome]()
     provenance = machine.describe() | {"commit": _commit(), "torch": str(torch.__version__), "seconds": each}
-    for result in results:
+    for spec, result in zip(specs, results, strict=True):
         if result.scores is None:
             error = f"diverged: the loss was not finite in epoch {result.details['epochs_run']}"
             runs.append({"origin": "failed", "error": error})
         else:
+            files, scores = dict[str, bytes](), result.scores
+            if spec.exported and result.home:
+                files, scores = exported(*result.home, scores)
             # Rounded as the store will round them, so that a run reads the same now and later.
-            scores = result.scores.clip(-6e4, 6e4).astype(np.float16)
-            runs.append({"rows": rows, "scores": scores, "details": result.details | provenance})
+            scores = scores.clip(-6e4, 6e4).astype(np.float16)
+            runs.append(
+                {"rows": rows, "scores": scores, "details": result.details | provenance, "files": files}
+            )
     return runs

@@ -18,7 +18,7 @@ from companion.datasets.dataset import Dataset
 from companion.datasets.images import Pixels, signature
 from companion.errors import UserError
 from companion.tables.numbers import as_numbers, as_text
-from companion.tables.reading import read_table
+from companion.tables.reading import Table, read_table
 
 LARGEST_FEATURE = 1e30
 #: Images are compared at this size, once decoded, so that a copy is found in any lossless format.
@@ -40,6 +40,8 @@ class TableInputs:
     absent: np.ndarray
     #: In words, for messages.
     name: str
+    #: Those of the table that it was read from, in order. Embeddings have none.
+    columns: tuple[str, ...] = ()
 
     def keep(self, rows: np.ndarray) -> "TableInputs":
         """The rows at these increasing places. Keeping them all copies nothing."""
@@ -98,11 +100,16 @@ def from_features(table: pd.DataFrame, asked: Sequence[str], roles: Collection[s
                 f"No column but the label, attributes and ids matches {name!r}. Check --features."
             )
         chosen |= found if "*" in name else {name}
-    columns = read_table(table, sorted(chosen, key=fold))
+    return from_columns(read_table(table, sorted(chosen, key=fold)))
+
+
+def from_columns(table: pd.DataFrame) -> TableInputs:
+    """Every column of the table as features, in its order."""
     with np.errstate(over="ignore"):
-        matrix = np.column_stack([_numbers(columns[name]).astype(np.float32) for name in columns])
-    listed = ", ".join(columns.columns[:6]) + (f" and {len(chosen) - 6:,} more" if len(chosen) > 6 else "")
-    return _vectors(matrix, f"the features ({listed})")
+        matrix = np.column_stack([_numbers(column).astype(np.float32) for _, column in table.items()])
+    names = tuple(table.columns)
+    listed = ", ".join(names[:6]) + (f" and {len(names) - 6:,} more" if len(names) > 6 else "")
+    return replace(_vectors(matrix, f"the features ({listed})"), columns=names)
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
@@ -121,8 +128,8 @@ def _numbers(column: pd.Series) -> np.ndarray:
     return matrix
 
 
-def from_embeddings(source: str | Path | np.ndarray, rows: int) -> TableInputs:
-    """A matrix with a row for each of the table's `rows`. A file is never unpickled."""
+def from_embeddings(source: str | Path | np.ndarray, rows: int | None) -> TableInputs:
+    """A matrix with a row for each of the `rows` of any table. A file is never unpickled."""
     name, matrix = "the embeddings", source
     if isinstance(source, str | Path):
         name = f"the embeddings in {Path(source).name}"
@@ -140,7 +147,7 @@ def from_embeddings(source: str | Path | np.ndarray, rows: int) -> TableInputs:
         raise UserError(
             f"Found {matrix.dtype} of shape {matrix.shape} for {name}. Give numbers, as rows × features."
         )
-    if len(matrix) != rows:
+    if rows not in (None, len(matrix)):
         raise UserError(
             f"The table has {rows:,} rows, but {name} have {len(matrix):,}. "
             "Give one for every row, in the table's order, rows with missing values included."
@@ -158,12 +165,13 @@ def _vectors(matrix: np.ndarray, name: str) -> TableInputs:
     return TableInputs("features", values, np.isnan(values).any(axis=1), name)
 
 
-def from_images(column: pd.Series, folder: Path) -> TableInputs:
-    """Paths, which start from `folder` unless they are absolute."""
-    written = as_text(column)
-    paths = [folder.expanduser().absolute() / text.replace("\\", "/") for text in written]
-    values = np.array(list(map(str, paths)), dtype=object)
-    return TableInputs("image", values, (written == "").to_numpy(), f"the images in {column.name!r}")
+def from_images(column: pd.Series, folder: str | Path | None, table: Table) -> TableInputs:
+    """Paths. Unless they are absolute, they start from `folder`, or else from beside their `table`."""
+    beside = Path(table).parent if isinstance(table, str | Path) else Path()
+    written, start = as_text(column), Path(folder or beside).expanduser().absolute()
+    paths = [start / text.replace("\\", "/") for text in written]
+    values, name = np.array(list(map(str, paths)), dtype=object), str(column.name)
+    return TableInputs("image", values, (written == "").to_numpy(), f"the images in {name!r}", (name,))
 
 
 def check_images(paths: np.ndarray) -> None:
@@ -181,10 +189,9 @@ def check_images(paths: np.ndarray) -> None:
 
 
 def from_text(column: pd.Series) -> TableInputs:
-    text = as_text(column).str.replace("\r\n", "\n")
-    return TableInputs(
-        "text", text.to_numpy(dtype=object), (text == "").to_numpy(), f"the text in {column.name!r}"
-    )
+    text, name = as_text(column).str.replace("\r\n", "\n"), str(column.name)
+    values = text.to_numpy(dtype=object)
+    return TableInputs("text", values, (text == "").to_numpy(), f"the text in {name!r}", (name,))
 
 
 def joined_patients(inputs: TableInputs, patients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

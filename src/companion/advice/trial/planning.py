@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -15,6 +15,7 @@ from companion.advice.advise.ranking import Advice, rank
 from companion.advice.advise.targets import read_target
 from companion.advice.coding.columns import Column
 from companion.advice.coding.counts import Candidate
+from companion.advice.coding.naming import named_candidate
 from companion.advice.coding.spellings import MISSING_LEVEL
 from companion.advice.coding.splits import split_names
 from companion.advice.coding.table import CodedTable, one_name
@@ -49,7 +50,7 @@ from companion.theory.groupings import Grouping
 
 #: Tried beside ERM by default. The first uses the very weights that `advise` writes.
 METHODS = ("optimal", "gdro", "resampling")
-MOST_GROUPINGS = 50
+TOP, MOST_GROUPINGS = 3, 50
 #: The commonest levels of an attribute, each of which a model tries to tell from the rest.
 SEPARATED_LEVELS = 3
 TEST_SHARE = 0.3
@@ -75,6 +76,11 @@ class SplitTable:
         """What `numbered` calls an attribute."""
         return attribute_column(name, list(self.coded.attributes))
 
+    def rule(self, candidate: Candidate) -> Grouping:
+        """The same grouping, on `numbered`."""
+        columns = ["y"] * candidate.with_label + [self.column(name) for name in candidate.attributes]
+        return Grouping("by " + " ".join(columns), tuple(columns))
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -84,7 +90,7 @@ class Trial:
     #: The ranking, from the training rows alone.
     advice: Advice
     raked: TargetWeights
-    #: By method and grouping, ERM first and then as ranked: a run for each seed.
+    #: By method and grouping, ERM first and then as ranked or named: a run for each seed.
     arms: dict[tuple[str, str], list[RunSpec]]
     #: By attribute and group: the run that tells that group from the rest.
     separators: dict[tuple[str, str], RunSpec]
@@ -102,18 +108,19 @@ def plan_trial(
     source: Table,
     *,
     target: Table | None = None,
-    top: int = 3,
+    top: int | None = None,
+    groupings: str | Sequence[str] | None = None,
     methods: MethodLike | Sequence[MethodLike] | None = None,
     seeds: int | Iterable[int] = 3,
     **options: Any,
 ) -> Trial:
     """Read a table, rank its groupings and specify the runs. The options are those of `sweep`."""
     _clear_staged_tables()
-    if not 1 <= top <= MOST_GROUPINGS:
-        raise UserError(f"--top is how many groupings to try. Give a number from 1 to {MOST_GROUPINGS}.")
     infos = [method(name) for name in ("erm", *several(METHODS if methods is None else methods))]
+    named = None if groupings is None else several(groupings)
+    _check_groupings(named, top, infos)
     options = {name: value for name, value in options.items() if value is not None}
-    reading = {name: options.pop(name) for name in (*READING, "split") if name in options}
+    reading = {name: options.pop(name) for name in (*READING, "split", "id") if name in options}
     table = divide(source, search=target is None, **reading)  # a target is written for the bins as they are
     coded, training = table.coded, subset(table.coded, table.rows("train"))
     goal = read_target(target, coded)
@@ -135,27 +142,30 @@ def plan_trial(
     shared: dict[str, Any] = _suited(infos, options) | options
     seeds = seeds if isinstance(seeds, int) else list(seeds)
 
+    candidates = [named_candidate(text, coded) for text in named or ()] or advice.candidates[: top or TOP]
+    for bare in (each for each in candidates if named and not each.with_label):
+        whole = Candidate(bare.attributes).name(coded)
+        note = f"The grouping {bare.name(coded)} leaves out the label. To loosen their tie, name {whole}."
+        table = replace(table, coded=noted(table.coded, note))
     arms = {}
-    for candidate, info in product(advice.candidates[:top], infos):
+    for candidate, info in product(candidates, infos):
         settings = shared | {name: value for name, value in by_method.items() if name in info.options}
         # A head or an adversary for each group needs both classes in that group.
         with_label = candidate.with_label and ("AY" in info.groupings or info.name == "optimal")
         chosen = Candidate(candidate.attributes, with_label)
         if not (name := chosen.name(coded) if info.groupings else "none"):
             continue
-        columns = ["y"] * with_label + [table.column(each) for each in chosen.attributes]
-        rule = Grouping("by " + " ".join(columns), tuple(columns))
-        groupings = [rule] if info.groupings else None
+        rule = table.rule(chosen)
         specs = plan(
             entry,
             methods=[info.plugin or info.name],
-            groupings=groupings,
+            groupings=[rule] if info.groupings else None,
             seeds=seeds,
             design=design,
             **settings,
         )
         if info.name == "optimal":
-            weights = {"weights": _listed_weights(table, rule, group_weights(advice, chosen))}
+            weights = {"weights": json.dumps(cell_weights(table, advice, chosen).round(6).tolist())}
             specs = [spec.model_copy(update={"options": weights}) for spec in specs]
         arms[info.name, name] = specs
     if not arms["erm", "none"]:
@@ -183,6 +193,14 @@ def divide(table: Table, *, search: bool = True, patient: str | None = None, **r
 def rarer_class(labels: np.ndarray, patients: np.ndarray) -> int:
     """How many patients have a row of the class that fewer have."""
     return min(len(np.unique(patients[labels == label])) for label in (0, 1))
+
+
+def cell_weights(table: SplitTable, advice: Advice, candidate: Candidate) -> np.ndarray:
+    """The optimal weights, as [groups of `table.rule`, classes]. Where no row trains, the weight is 0."""
+    groups, training = table.rule(candidate).clean_groups(table.numbered), table.rows("train")
+    weights = np.zeros((groups.max() + 1, 2))
+    weights[groups[training], table.numbered["y"][training]] = group_weights(advice, candidate)
+    return weights
 
 
 def _set_apart(
@@ -250,12 +268,16 @@ def _clear_staged_tables() -> None:
                 shutil.rmtree(folder)
 
 
-def _listed_weights(table: SplitTable, rule: Grouping, of_rows: np.ndarray) -> str:
-    """The training rows' weights by group and class, as a run's option. Where there is no row, it is 0."""
-    groups, training = rule.clean_groups(table.numbered), table.rows("train")
-    weights = np.zeros((groups.max() + 1, 2))
-    weights[groups[training], table.numbered["y"][training]] = of_rows
-    return json.dumps(weights.round(6).tolist())
+def _check_groupings(named: list[str] | None, top: int | None, infos: list[MethodInfo]) -> None:
+    if named is None:
+        if top is not None and not 1 <= top <= MOST_GROUPINGS:
+            raise UserError(f"--top is how many groupings to try. Give a number from 1 to {MOST_GROUPINGS}.")
+    elif top is not None:
+        raise UserError("--top takes groupings from the ranking, and --groupings names them. Give one.")
+    elif not 1 <= len(named) <= MOST_GROUPINGS:
+        raise UserError(f"--groupings names {len(named)} groupings. Name from 1 to {MOST_GROUPINGS}.")
+    elif not any(info.groupings for info in infos):
+        raise UserError("--groupings needs a method that trains on groups. Add one, such as gdro.")
 
 
 def _suited(infos: list[MethodInfo], given: dict[str, Any]) -> dict[str, Any]:

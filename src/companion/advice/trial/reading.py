@@ -128,9 +128,13 @@ def read_examples(
     patient: str | None = None,
     missing: str = "error",
     sheet: str | None = None,
+    id: str | None = None,
     **coding: Any,
 ) -> tuple[CodedTable, inputs.TableInputs, str | None]:
-    """The usable rows, their inputs, and the name of any column of splits. `coding` goes to `prepare`."""
+    """The usable rows, their inputs, and the name of any column of splits.
+
+    The rows keep the column `id` as it was read. `coding` goes to `prepare`.
+    """
     if sum(given is not None for given in (names(features) or None, embeddings, images, text)) != 1:
         raise UserError("Say what the model sees: give one of --features, --embeddings, --images or --text.")
     if image_folder is not None and images is None:
@@ -139,13 +143,11 @@ def read_examples(
     images = None if images is None else one_name(images, "images")
     text = None if text is None else one_name(text, "text")
     split = one_name(split, "split") if split else split
-    is_file = isinstance(table, str | Path)
-    if sheet is not None and not (is_file and str(table).casefold().endswith((".xlsx", ".xlsm"))):
-        raise UserError("--sheet chooses a sheet of a workbook, and this table is not one. Leave it out.")
+    check_sheet(table, sheet)
     plain = [name for name in (*names(features), images, text) if name is not None and "*" not in name]
     if label in plain:
         raise UserError(f"{label!r} is the label, so the model must not see it. Take it out of the inputs.")
-    roles = [label, *names(attributes), *names(patient), *names(split or None)]
+    roles = [label, *names(attributes), *names(patient), *names(split or None), *names(id)]
     wanted = [inputs.matcher(name) for name in names(features) if "*" in name]
     wanted += [worth_reading(table)] if split is None else []
     read = read_table(table, [*roles, *plain], sheet=sheet, also=lambda name: any(w(name) for w in wanted))
@@ -156,7 +158,7 @@ def read_examples(
         attributes=attributes,
         patient=patient,
         missing=missing,
-        carry=names(split),
+        carry=[*names(split), *names(id)],
         **coding,
     )
     if len(coded.label.levels) > 2:
@@ -165,8 +167,7 @@ def read_examples(
             "Name those that count as positive with --positive."
         )
     if images is not None:
-        beside = Path(str(table)).parent if is_file else Path()
-        seen = inputs.from_images(read[images], Path(image_folder or beside))
+        seen = inputs.from_images(read[images], image_folder, table)
     elif text is not None:
         seen = inputs.from_text(read[text])
     elif embeddings is not None:
@@ -179,6 +180,12 @@ def read_examples(
     if seen.modality == "image":
         inputs.check_images(seen.values)
     return coded, seen, split
+
+
+def check_sheet(table: object, sheet: str | None) -> None:
+    is_workbook = isinstance(table, str | Path) and str(table).casefold().endswith((".xlsx", ".xlsm"))
+    if sheet is not None and not is_workbook:
+        raise UserError("--sheet chooses a sheet of a workbook, and this table is not one. Leave it out.")
 
 
 def attribute_column(name: str, attributes: Sequence[str]) -> str:

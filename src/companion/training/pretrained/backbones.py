@@ -96,8 +96,8 @@ class TextBackbone(Backbone):
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         super().__init__(recipe, hardware)
         with loading(recipe.backbone_folder or recipe.backbone):
-            self.tokenizer = _pretrained("AutoTokenizer", recipe)
-            self.network = _pretrained("AutoModel", recipe, dtype=torch.float32)
+            self.tokenizer = from_pretrained("AutoTokenizer", recipe)
+            self.network = from_pretrained("AutoModel", recipe, dtype=torch.float32)
         self.width = self.network.config.hidden_size
         tokens = min(LONGEST_TEXT, getattr(self.network.config, "max_position_embeddings", LONGEST_TEXT))
         self.largest_row = torch.zeros(tokens, dtype=torch.int64)
@@ -127,8 +127,8 @@ def _image_network(recipe: Recipe) -> tuple[nn.Module, list[float], list[float]]
     elif name.startswith("hf-hub:"):
         name += f"@{revision}"
     elif folder or "/" in name:
-        processor = _pretrained("AutoImageProcessor", recipe)
-        model = _pretrained("AutoModel", recipe, dtype=torch.float32)
+        processor = from_pretrained("AutoImageProcessor", recipe)
+        model = from_pretrained("AutoModel", recipe, dtype=torch.float32)
         return model, processor.image_mean, processor.image_std
     else:
         options["pretrained_cfg_overlay"] = {"hf_hub_id": f"{repository(name, for_images=True)}@{revision}"}
@@ -136,11 +136,12 @@ def _image_network(recipe: Recipe) -> tuple[nn.Module, list[float], list[float]]
     return network, network.pretrained_cfg["mean"], network.pretrained_cfg["std"]
 
 
-def _pretrained(class_name: str, recipe: Recipe, **options: Any) -> Any:
+def from_pretrained(class_name: str, recipe: Recipe, **options: Any) -> Any:
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    options["trust_remote_code"] = False  # a folder or a repository never runs code of its own
     load = getattr(transformers, class_name).from_pretrained
     if recipe.backbone_folder:
         return load(recipe.backbone_folder, **options)
