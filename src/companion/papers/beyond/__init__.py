@@ -1,0 +1,1 @@
+"""Our own studies, on questions that the two papers leave open."""
