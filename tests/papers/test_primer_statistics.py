@@ -5,7 +5,9 @@ from math import comb
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import linregress, ttest_1samp
 
+import companion
 from companion.analysis.intervals import pooled
 from companion.papers.primer import statistics as primer
 
@@ -71,7 +73,7 @@ def test_gains_count_a_seed_once_and_tell_mechanisms_apart():
     table = pd.concat(
         runs(CLEAN + np.array(lift) * (method != "erm"), mechanism=mechanism, method=method)
         for mechanism, lift in lifts.items()
-        for method in ("erm", "adversarial")
+        for method in ("erm", "erasure")
     )
     gains = primer.gains(table)
     means = pooled(gains, by=["group"]).set_index("group")
@@ -100,3 +102,57 @@ def test_kendall_counts_pairs_in_and_out_of_order():
     assert -1 < found["low"] < found["estimate"] < found["high"] < 1
     assert np.isnan(primer.kendall([1, 2, 3], [0, 0, 0]).estimate)
     assert primer.kendall([1, 2, np.nan], [1, 0, 5])[::4] == (-1, 2)
+
+
+def on_a_dial(values, dials=(0.5, 0.75, 0.9, 1), **columns):
+    """`values` has a row for each seed and a column for each setting."""
+    rows = pd.DataFrame(values, columns=dials).rename_axis("seed")
+    return (
+        rows.melt(var_name="dial", value_name="difference", ignore_index=False)
+        .reset_index()
+        .assign(**{"kind": primer.ON_RULER, "group": "Group 1"} | columns)
+        .astype({"dial": float})
+    )
+
+
+def test_a_dials_trend_is_the_mean_of_each_seeds_own_line():
+    values = np.random.default_rng(0).normal(size=(6, 4)) + np.array([0, 1, 2, 4])
+    values[0, 3] = values[1, 1:] = np.nan  # failed runs: the second seed has no line
+    dials = np.array([0.5, 0.75, 0.9, 1])
+    lines = [linregress(dials[~np.isnan(row)], row[~np.isnan(row)]) for row in np.delete(values, 1, axis=0)]
+    truth = ttest_1samp([0.5 * line.slope for line in lines], 0)
+    [found] = primer.dial_trend(on_a_dial(values)).itertuples()
+    assert (found.low, found.high) == pytest.approx(tuple(truth.confidence_interval()))
+    assert (found.p, found.n) == (pytest.approx(truth.pvalue), 5)
+
+
+def test_a_trend_needs_two_settings_and_its_interval_two_seeds():
+    assert primer.dial_trend(on_a_dial([[1.0], [2.0]], dials=[0.9])).empty
+    [found] = primer.dial_trend(on_a_dial([[1.0, 3.0]], dials=[0.6, 0.8])).itertuples()
+    assert found.estimate == pytest.approx(2) and np.isnan([found.low, found.p]).all()
+
+
+@pytest.mark.parametrize("seeds", [3, 10])
+def test_with_no_trend_one_dial_in_twenty_shows_one(seeds):
+    """Neighbouring settings of a seed share most of their noise, which fools a test on their means."""
+    trials, dials = 1000, (0.5, 0.65, 0.8, 0.9, 0.97, 0.999)
+    values = np.random.default_rng(0).normal(size=(trials * seeds, len(dials))).cumsum(axis=1)
+    rows = on_a_dial(values, dials)
+    found = primer.dial_trend(rows.assign(trial=rows["seed"] // seeds), by=["trial"])
+    assert 0.03 < (found["p"] < 0.05).mean() < 0.07
+    means = values.reshape(trials, seeds, -1).mean(axis=1)[:200]
+    assert np.mean([primer.kendall(dials, row).p < 0.05 for row in means]) > 0.12
+
+
+def test_pairs_tell_the_dials_apart_and_name_a_tables_own_columns():
+    rows = pd.DataFrame({"ill": [0, 1] * 40, "site": list("nnss") * 20, "x": range(80)})
+    own = companion.table_dataset(rows, label="ill", attributes="site", features="x", name="mine")
+    table = pd.DataFrame(
+        [("mine", "a0", None), ("mnist5k", "tint", 0.9), ("ham10000_ruler", "ruler", 0.9)],
+        columns=primer.PAIR,
+    )
+    measured = table[:1].assign(test_auc=0.7)
+    found = primer.placed(table, measured, {"mine": own})
+    assert found["kind"].tolist() == [primer.ON_RULER, primer.ON_DIAL, primer.REAL]
+    assert found["pair"].nunique() == 3 and found["separability"].tolist() == [0.9, 0.9, 0.7]
+    assert found.loc[2, ["pair", "group_1"]].tolist() == ["mine, site", "site = s"]

@@ -1,12 +1,12 @@
 """One study, repeated over data sets, pairs or the settings of a dial."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from companion.site.scope import Study
 from companion.studies.spec import RunSpec
 
-#: Gives the runs to train, for keywords such as `seeds` and `data`.
-Study = Callable[..., list[RunSpec]]
+__all__ = ["Study", "repeated"]
 
 
 def repeated(study: Study, places: Sequence[Mapping[str, Any]], **fixed: Any) -> Study:

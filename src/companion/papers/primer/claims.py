@@ -1,20 +1,31 @@
 """The claims of the primer.
 
 Each rule was fixed from the paper's wording before any of our runs was looked at. One point of accuracy is
-the smallest effect that counts, as 0.01 of AUC is for the first paper.
+the smallest effect that counts, as 0.01 of AUC is for the first paper. The checks, and the test of a trend on
+a dial, came after the runs on digits and before those of erasure and of the ruler were read.
 """
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
 
-from companion.papers.claims.claim import Claim, Testbed, listing
+from companion.papers.claims.checks import LEARNS, requires
+from companion.papers.claims.claim import Check, Claim, Testbed, listing
 from companion.papers.claims.evidence import Evidence
 from companion.papers.claims.measures import exact
-from companion.papers.claims.rules import above, at_least, between, negative, none, positive, significant
-from companion.papers.expansion import Study, repeated
+from companion.papers.claims.rules import (
+    above,
+    at_least,
+    below,
+    between,
+    negative,
+    none,
+    positive,
+    significant,
+)
+from companion.papers.expansion import Study
 from companion.papers.primer import measures, studies
 from companion.papers.primer.statistics import GROUPS
+from companion.papers.primer.studies import on_digits, on_pairs, on_ruler
 from companion.papers.primer.theory import counterexamples, pairings, primer_models
 
 _POINT = 1.0
@@ -27,70 +38,79 @@ _TABLE_1 = (
 )
 
 
-class _Experiment(NamedTuple):
-    """One of the primer's experiments: on its own pairs, on the dial, and on our pairs."""
-
-    paper: Evidence
-    dial: Evidence
-    pairs: Evidence
+def _measured(title: str, pairs: Sequence[tuple[str, str]], study: Study = studies.separability) -> Evidence:
+    return Evidence("separability", title, on_pairs(study, pairs))
 
 
-def _on(study: Study, pairs: Sequence[tuple[str, str]], **fixed: Any) -> Study:
-    return repeated(study, [{"dataset": name, "attribute": each} for name, each in pairs], **fixed)
+_PAPERS_PAIRS = _measured("The primer's 11 pairs", _TABLE_1, partial(studies.separability, mode="finetune"))
+_HAM10000 = _measured("HAM10000, frozen features", studies.PAIRS[:2])
+_CROPS = _measured("HAM10000, fine-tuned on small crops", studies.PAIRS[:2], studies.finetuned_separability)
+_SKIN = _measured("A sample of Fitzpatrick17k, frozen features", studies.PAIRS[2:])
+_NIH = _measured("A sample of NIH chest X-rays, frozen features", studies.XRAY_PAIRS)
+
+_PAPER = Testbed("paper", "The primer's 11 pairs", (_PAPERS_PAIRS,), "paper's data")
+_LESIONS = Testbed("pairs", "HAM10000 on frozen features", (_HAM10000,))
+_XRAYS = Testbed("pairs", "NIH sample", (_NIH,), checks=(Check(measures.xrays_too_coarse),))
 
 
-def _experiment(study: Study, seeds: int) -> _Experiment:
-    evidence, dials = partial(Evidence, study.__name__), [{"dial": dial} for dial in studies.DIAL]
-    return _Experiment(
-        evidence("The primer's 11 pairs, fine-tuned", _on(study, _TABLE_1, seeds=seeds, mode="finetune")),
-        evidence("Tinted digits with a separability dial", repeated(study, dials)),
-        evidence("HAM10000 and an NIH sample, frozen features", _on(study, studies.PAIRS)),
+def _testbeds(study: Study, seeds: int, dials: Sequence[float]) -> tuple[Testbed, ...]:
+    """Those of a `study` that predicts the disease: the paper's pairs, the two dials, and our real pairs."""
+
+    def on(name: str, title: str, specs: Study, *placing: Evidence) -> Testbed:
+        return Testbed(name, title, (Evidence(study.__name__, title, specs), *placing), checks=(LEARNS,))
+
+    finetuned = on_pairs(study, _TABLE_1, seeds=seeds, mode="finetune")
+    return (
+        on(_PAPER.name, _PAPER.title, finetuned, _PAPERS_PAIRS)._replace(basis=_PAPER.basis),
+        on("ruler", "HAM10000 with a planted ruler", on_ruler(study)),
+        on("dial", "Tinted digits", on_digits(study, dials)),
+        on("pairs", "Three real pairs of skin images", on_pairs(study), _HAM10000, _SKIN),
     )
 
 
-_SEPARABILITY = _experiment(studies.separability, 10)
-_CROPS = Evidence(
-    "separability",
-    "HAM10000, fine-tuned on small crops",
-    _on(studies.finetuned_separability, studies.PAIRS[:2]),
+_UNDERDIAGNOSED = _paper, _ruler, _digits, _pairs = _testbeds(studies.underdiagnosis, 10, studies.DIAL)
+# Holm's correction takes a testbed as one family.
+_FAMILY = Testbed("dial-and-pairs", "Tinted digits with three real pairs", checks=(LEARNS,))
+_TESTED = _paper, _ruler, _FAMILY.using(*_digits.studies, *_pairs.studies)
+
+_RANKABLE = Check(measures.too_few_to_rank)
+_ERASABLE = (
+    requires(
+        measures.logit_gap_left,
+        below(0.25),
+        "On validation rows erasure leaves {figure} of ERM's gap in mean logit: its constraint is not met.",
+    ),
+    requires(
+        measures.cost_to_erm,
+        above(_POINT),
+        "The biases cost ERM {figure} points in Group 1, not clearly over one: there is little to win back.",
+    ),
 )
-_PAPER = Testbed("paper", "The primer's 11 pairs", (_SEPARABILITY.paper,), "paper's data")
-_SMALL_CROPS = Testbed("small-crops", "HAM10000 on small crops", (_CROPS,), paper="0.723 and 0.803")
-_PAIRS = Testbed("pairs", "Our own pairs", (_SEPARABILITY.pairs,))
-
-
-def _with_stand_ins(experiment: _Experiment, *, one_family: bool = False, **fields: Any) -> Claim:
-    """A claim on the primer's pairs, the dial and our pairs. Holm's correction takes ours as `one_family`."""
-    dial = Testbed("dial", "The dial on tinted digits", (experiment.dial,))
-    pairs = _PAIRS.using(experiment.pairs, _SEPARABILITY.pairs)
-    both = Testbed("dial-and-pairs", "The dial and our own pairs", dial.studies + pairs.studies)
-    paper = _PAPER.using(experiment.paper, _SEPARABILITY.paper)
-    return Claim(testbeds=(paper, both) if one_family else (paper, dial, pairs), **fields)
-
+_TREND = (
+    "on a dial, its rise in points from end to end (a line for each seed, and a rise under one point "
+    "does not count); on real pairs, Kendall's τ"
+)
 
 _futility = partial(Claim, section="4", chapter="futility", rule=none())
-_separability = partial(Claim, section="3", chapter="separability", testbeds=(_PAPER, _PAIRS))
+_separability = partial(Claim, section="3", chapter="separability")
 _underdiagnosis = partial(
-    _with_stand_ins,
-    _experiment(studies.underdiagnosis, 10),
-    section="3",
-    chapter="underdiagnosis",
-    prepare=measures.placed_changes,
+    Claim, section="3", chapter="underdiagnosis", testbeds=_UNDERDIAGNOSED, prepare=measures.placed_changes
 )
-_underdiagnosis_tests = partial(_underdiagnosis, one_family=True, prepare=measures.placed_tests)
+_underdiagnosis_tests = partial(_underdiagnosis, testbeds=_TESTED, prepare=measures.placed_tests)
 _fair = partial(
-    _with_stand_ins,
-    _experiment(studies.fair_representations, 3),
+    Claim,
     section="4",
     chapter="fair_representations",
+    testbeds=_testbeds(studies.fair_representations, 3, studies.SHORT_DIAL),
     prepare=measures.placed_gains,
+    checks=_ERASABLE,
 )
 
 _BY_ID = {
     "three-mechanisms": Claim(
         section="2",
         chapter="mechanisms",
-        claim="Each of the three mechanisms makes the data biased, and the graph with none does not.",
+        claim="Presentation, prevalence and annotation each bias a data set, and a graph with none does not.",
         paper="Figure 1 and Definition 2.1",
         quantity="The number of the four graphs on which d-separation and mutual "
         "information both agree with it",
@@ -107,21 +127,21 @@ _BY_ID = {
         rule=above(0),
     ),
     "lemmas-on-the-graphs": _futility(
-        claim="The four lemmas hold on the graphs of Figure 1.",
+        claim="The four lemmas on fair representations hold on the primer's causal graphs.",
         paper="Lemmas 4.2, 4.3, 4.6 and 4.7",
         quantity="The number of failures among the four lemmas, on a model of each graph",
         measure=exact(partial(measures.broken, "Lemma", primer_models)),
     ),
     "lemmas-in-general": _futility(
-        claim="The lemmas hold whatever functions the causal model has.",
+        claim="The four lemmas on fair representations hold whatever functions the causal model has.",
         paper='"Nor do we make assumptions about the functional mechanisms"',
         quantity="The number of failures among the four lemmas, on two models built to be awkward",
         measure=exact(partial(measures.broken, "Lemma", counterexamples)),
     ),
     "futility": _futility(
-        claim="With no shift, no fair representation is both effective and harmless.",
+        claim="With no shift from training to test, no fair representation is both effective and harmless.",
         paper="Proposition 4.8",
-        quantity="The number of those six models on which one is both, if ERM keeps only its score",
+        quantity="The number of six small models on which one is both, if ERM keeps only its score",
         measure=exact(partial(measures.broken, "Proposition", primer_models, counterexamples)),
     ),
     "shift-allows-both": _futility(
@@ -132,12 +152,17 @@ _BY_ID = {
         rule=at_least(1),
     ),
     "separability-values": _separability(
-        claim="Each attribute is as separable as Table 1 says.",
+        claim="Sex, age, race and skin type can be told from medical images as well as Table 1 says.",
         paper="0.642 to 0.986",
         quantity="Our test AUC less the published one, for each pair",
         measure=measures.from_table_1,
         rule=between(-0.05, 0.05),
-        testbeds=(_PAPER, _SMALL_CROPS),
+        testbeds=(
+            _PAPER,
+            _LESIONS._replace(paper="0.723 and 0.803"),
+            Testbed("small-crops", "HAM10000 on small crops", (_CROPS,), paper="0.723 and 0.803"),
+            Testbed("skin-type", "Fitzpatrick17k sample", (_SKIN,), paper="0.891"),
+        ),
     ),
     "xrays-separable": _separability(
         claim="Chest X-rays give every attribute away.",
@@ -145,13 +170,15 @@ _BY_ID = {
         quantity="Test AUC for each of age, sex and race that a set of chest X-rays records",
         measure=measures.mean_auc(lambda runs: measures.is_xray(runs) & (runs["attribute"] != "view")),
         rule=above(0.9),
+        testbeds=(_PAPER, _XRAYS),
     ),
     "age-separable": _separability(
-        claim="Age is well predicted from every kind of image.",
+        claim="Age is well predicted from every kind of medical image.",
         paper="0.803 to 0.930",
         quantity="Test AUC for age on each data set, against the primer's lowest less 0.05",
         measure=measures.mean_auc(lambda runs: runs["attribute"] == "age"),
         rule=above(0.753),
+        testbeds=(_PAPER, _LESIONS, _XRAYS._replace(name="xrays")),
     ),
     "separability-varies": _separability(
         claim="Separability varies substantially between kinds of image.",
@@ -159,41 +186,43 @@ _BY_ID = {
         quantity="Mean test AUC for sex on chest X-rays, less that on the other images",
         measure=measures.sex_by_modality,
         rule=above(0.1),
+        testbeds=(_PAPER, _XRAYS.using(_NIH, _HAM10000)._replace(title="NIH sample against HAM10000")),
     ),
     "low-not-significant": _underdiagnosis_tests(
         claim="Underdiagnosis causes no significant loss where separability is under 0.9.",
         paper='"no statistically significant performance degradation"',
-        quantity="The share of those pairs' tests that are significant (one-sided "
+        quantity="The share of significant tests at separability under 0.9 (one-sided "
         "Mann-Whitney, Holm by group)",
         measure=measures.significant_share(high=False),
         rule=none(),
     ),
     "low-recovers": _underdiagnosis(
-        claim="There, both groups keep their accuracy.",
+        claim="Where separability is low, both groups keep their accuracy when one is underdiagnosed.",
         paper='"mostly recover from label bias"',
         quantity="Each group's mean change in points of accuracy, over the pairs with separability under 0.9",
         measure=measures.mean_change(high=False),
         rule=above(-_POINT),
     ),
     "high-significant": _underdiagnosis_tests(
-        claim="Where separability is high, Group 1 usually loses significantly.",
+        claim="Where separability is high, an underdiagnosed group usually loses accuracy significantly.",
         paper="5 of 6 pairs (Figure 2)",
         quantity="The share of the pairs with separability of 0.9 or more in which "
-        "Group 1's test is significant",
+        "that group's test is significant",
         measure=measures.significant_share(high=True, groups=_GROUP_1),
         rule=above(0.5),
     ),
     "loss-grows": _underdiagnosis(
-        claim="Group 1 loses more as separability rises.",
+        claim="An underdiagnosed group loses more accuracy as separability rises.",
         paper='"degrades more for the underdiagnosed group"',
-        quantity="Kendall's τ between the pairs' separability and Group 1's mean change in accuracy",
-        measure=measures.trend_of_group_1,
+        quantity=f"The trend in that group's change in accuracy: {_TREND}",
+        measure=measures.trend_of_group_1(_POINT),
         rule=significant("negative"),
+        checks=(_RANKABLE,),
     ),
     "group-0-spared": _underdiagnosis(
-        claim="Where separability is high, the loss falls on Group 1 more than on Group 0.",
+        claim="Where separability is high, an underdiagnosed group loses more accuracy than the other.",
         paper='Group 0 "remains somewhat unharmed"',
-        quantity="Group 1's mean loss less Group 0's in points, over the pairs with "
+        quantity="Its mean loss less the other group's in points, over the pairs with "
         "separability of 0.9 or more",
         measure=measures.extra_loss_of_group_1,
         rule=positive(_POINT),
@@ -201,36 +230,37 @@ _BY_ID = {
     "frl-and-separability": _fair(
         claim="Fair representations gain more over ERM as separability rises (Hypothesis 4.10).",
         paper='"a statistically significant monotonic association"',
-        quantity="Kendall's τ between the pairs' separability and Group 1's mean gain over the mechanisms",
-        measure=measures.trend_of_group_1,
+        quantity=f"The trend in the disadvantaged group's gain from linear erasure: {_TREND}",
+        measure=measures.trend_of_group_1(_POINT),
         rule=significant("positive"),
+        checks=(*_ERASABLE, _RANKABLE),
     ),
     "frl-helps-high": _fair(
-        claim="Where separability is high, they help Group 1.",
+        claim="Where separability is high, fair representations help the disadvantaged group.",
         paper='"improves performance relative to ERM"',
-        quantity="Group 1's mean gain in points over ERM, over the pairs with separability of 0.9 or more",
+        quantity="That group's mean gain in points from linear erasure, at separability of 0.9 or more",
         measure=measures.mean_change(high=True, groups=_GROUP_1),
         rule=positive(_POINT),
     ),
     "frl-spares-group-0": _fair(
-        claim="Where separability is high, they cost Group 0 nothing.",
+        claim="Where separability is high, fair representations cost the unaffected group nothing.",
         paper='"maintaining performance"',
-        quantity="Group 0's mean gain in points over ERM, over the pairs with separability of 0.9 or more",
+        quantity="That group's mean gain in points from linear erasure, at separability of 0.9 or more",
         measure=measures.mean_change(high=True, groups=_GROUP_0),
         rule=above(-_POINT),
     ),
     "frl-harms-low": _fair(
-        claim="Where separability is low, they harm both groups.",
+        claim="Where separability is low, fair representations harm both groups.",
         paper='"substantially worsens performance for both groups"',
-        quantity="Each group's mean gain in points over ERM, over the pairs with separability under 0.9",
+        quantity="Each group's mean gain in points from linear erasure, at separability under 0.9",
         measure=measures.mean_change(high=False),
         rule=negative(_POINT),
     ),
     "frl-and-mechanism": _fair(
-        claim="Their gain depends on the mechanism of the bias (Hypothesis 4.9).",
+        claim="What fair representations gain depends on the mechanism of the bias (Hypothesis 4.9).",
         paper='"a large variation across bias mechanisms"',
-        quantity="The widest gap in points between two mechanisms in Group 1's mean "
-        "gain (Bonferroni's interval)",
+        quantity="The widest gap in points between two mechanisms in the disadvantaged group's "
+        "gain from linear erasure (Bonferroni's interval)",
         measure=measures.widest_mechanism_gap,
         rule=positive(_POINT),
     ),

@@ -8,14 +8,9 @@ import numpy as np
 import pandas as pd
 
 from companion.charts import PANEL, palette, panels
-from companion.papers.primer.statistics import ON_DIAL, QUOTED, REAL
+from companion.papers.primer.statistics import QUOTED
 from companion.papers.primer.theory import AWARE, BLIND
-from companion.studies.provenance import provenance
 
-KINDS = palette.Key(
-    {ON_DIAL: palette.Look(palette.OURS), REAL: palette.Look(palette.OURS, "square")}
-    | {QUOTED: palette.SOURCE[QUOTED]}
-)
 MODELS = palette.Key(
     {
         "frozen": palette.Look(palette.OURS),
@@ -36,51 +31,6 @@ _OUTCOMES = palette.Key(
         "neither": palette.Look(palette.FAILS),
     }
 )
-
-
-def caption(runs: pd.DataFrame) -> str:
-    """Where a table of `runs` came from, as `provenance` says it, but for the primer's designs."""
-    fixed = " On the authors' fixed splits of HAM10000, bars leave out the sampling of rows."
-    words = provenance(runs).replace("Coloured MNIST", "Tinted MNIST")
-    return words + (fixed if (runs["dataset"] == "ham10000").any() else "")
-
-
-def against_separability(
-    table: pd.DataFrame, *, title: str, panel: str = "group", columns: int = 2
-) -> alt.FacetChart:
-    """The dial as a line in a band, real pairs as squares with bars, and the paper's as bare diamonds.
-
-    `table` has the columns `pair`, `kind`, `separability`, `estimate`, `low` and `high`, and `panel`.
-    """
-    numbers = ["separability", "estimate", "low", "high"]
-    rows = table[["pair", "kind", panel, *numbers]].dropna(subset=numbers[:2]).round(4)
-    x = alt.X("separability:Q", title="Separability (AUC)", axis=alt.Axis(tickCount=5, labelFlush=False))
-    base = alt.Chart().encode(x.scale(zero=False, nice=False, padding=10))
-
-    def y(field: str) -> alt.Y:
-        return alt.Y(f"{field}:Q", title=title, axis=alt.Axis(tickCount=5))
-
-    zero = alt.Chart().transform_aggregate(count="count()").transform_calculate(zero="0")
-    dial, real = (base.transform_filter(alt.datum.kind == kind) for kind in (ON_DIAL, REAL))
-    intervals = {ON_DIAL: dial.mark_area(opacity=0.18), REAL: real.mark_rule(color=palette.OURS)}
-    ranged = set(rows.dropna(subset="low")["kind"])  # Vega warns of an empty layer
-    points = base.mark_point(size=45).encode(
-        y("estimate"),
-        alt.Color("kind:N", title=None, scale=KINDS.colours(rows["kind"])),
-        alt.Shape("kind:N", title=None, scale=KINDS.shapes(rows["kind"])),
-        tooltip=["pair:N", "kind:N", *(alt.Tooltip(f"{name}:Q", format=".3f") for name in numbers)],
-    )
-    chart = alt.layer(
-        zero.mark_rule(strokeDash=list(palette.DASHED)).encode(y("zero")),
-        *(marks.encode(y("low"), y2="high:Q") for kind, marks in intervals.items() if kind in ranged),
-        dial.mark_line(strokeWidth=1.5).encode(y("estimate")),
-        points,
-        data=rows,
-    )
-    facet = alt.Facet(f"{panel}:N", title=None, sort=list(table[panel].unique()))
-    width, height = (PANEL + 40, 240) if columns == 2 else (PANEL - 35, 170)
-    faceted = chart.properties(width=width, height=height).facet(facet, columns=columns, spacing=20)
-    return faceted.resolve_axis(x="independent")
 
 
 def mixture_panels(table: pd.DataFrame) -> alt.ConcatChart:
@@ -178,7 +128,9 @@ def lunch_plane(table: pd.DataFrame) -> alt.LayerChart:
         layer=[
             best.mark_rule(strokeDash=palette.DASHED).encode(x),
             best.mark_rule(strokeDash=palette.DASHED).encode(y),
-            points.mark_point(color=palette.NEUTRAL).encode(tooltip=["classifier:N"]),
+            points.mark_point(color=palette.NEUTRAL).encode(
+                tooltip=[alt.Tooltip("classifier:N", title="Classifier")]
+            ),
             named.mark_point(size=130),
             named.mark_text(align="right", dx=-9, dy=10, fontSize=13, fontWeight="bold").encode(
                 text="name:N"
@@ -211,9 +163,9 @@ def representation_panels(tables: dict[str, pd.DataFrame]) -> alt.ConcatChart:
             color=alt.Color("kind:N", title=None, scale=_FAIRNESS.colours()),
             shape=alt.Shape("kind:N", title=None, scale=_FAIRNESS.shapes()),
             tooltip=[
-                "representation:N",
-                alt.Tooltip("leak:Q", format=".4f"),
-                alt.Tooltip("lost:Q", format=".4f"),
+                alt.Tooltip("representation:N", title="Representation"),
+                alt.Tooltip("leak:Q", title="Leaked (nats)", format=".4f"),
+                alt.Tooltip("lost:Q", title="Lost (nats)", format=".4f"),
             ],
         )
         charts.append((points + goal).properties(title=title, width=PANEL, height=PANEL - 30))

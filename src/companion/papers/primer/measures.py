@@ -11,6 +11,8 @@ from companion.datasets.catalogue import dataset
 from companion.papers.claims.claim import Measure
 from companion.papers.claims.measures import certain, named, over_seeds
 from companion.papers.primer import statistics, theory
+from companion.papers.primer.studies import MECHANISMS
+from companion.papers.published import published
 from companion.theory import causal
 from companion.theory.information import ZERO
 
@@ -52,10 +54,19 @@ def is_xray(runs: pd.DataFrame) -> pd.Series:
     return runs["dataset"].map(lambda name: dataset(name).published in ("CheXpert", "MIMIC"))
 
 
+def xrays_too_coarse(runs: pd.DataFrame) -> str:
+    """A measured separability is a floor, and this one is known to be far too low."""
+    small = runs["dataset"].map(lambda name: bool(dataset(name).stand_in))
+    if not (is_xray(runs) & small & (runs["mode"] == "frozen")).any():
+        return ""
+    return "Frozen features of a few shrunken X-rays cannot show that a fine-tuned network would fail."
+
+
 def from_table_1(table: pd.DataFrame, level: float) -> pd.DataFrame:
-    """Each pair's separability less the published one."""
+    """Each pair's separability less the one published for it, or for what it stands in for."""
     pair = ["dataset", "attribute"]
-    rows = table.merge(statistics.quoted("separability_auc")[[*pair, "estimate"]], on=pair)
+    quoted = published("separability_auc", datasets=list(table["dataset"].unique()))
+    rows = table.merge(quoted.rename(columns={"grouping": "attribute"})[[*pair, "estimate"]], on=pair)
     return over_seeds(rows.assign(excess=rows["test_auc"] - rows["estimate"]), "excess", level, pair)
 
 
@@ -110,11 +121,41 @@ def significant_share(*, high: bool, groups: tuple[str, ...] = statistics.GROUPS
     return measure
 
 
-def trend_of_group_1(rows: pd.DataFrame, level: float) -> pd.DataFrame:
-    """Kendall's τ between the pairs' separability and the mean of their changes or gains."""
-    means = pooled(rows[rows["group"] == "Group 1"], by=[*statistics.PAIR, "separability", "group"])
-    found = statistics.trends(means, level=level)
-    return found.assign(significant=found["p"] < 1 - level, part="")
+def trend_of_group_1(margin: float) -> Measure:
+    """How Group 1's changes or gains follow separability: by seed on a dial, and else by Kendall's τ."""
+
+    def measure(rows: pd.DataFrame, level: float) -> pd.DataFrame:
+        rows = rows[rows["group"] == "Group 1"]
+        if rows["dial"].notna().all():
+            found = statistics.dial_trend(rows, by=["group"], level=level)
+            return found.assign(
+                significant=(found["p"] < 1 - level) & (found["estimate"].abs() >= margin), part=""
+            )
+        found = statistics.trends(pooled(rows, by=[*statistics.PAIR, "separability", "group"]), level=level)
+        return found.assign(significant=found["p"] < 1 - level, part="")
+
+    return measure
+
+
+def too_few_to_rank(runs: pd.DataFrame) -> str:
+    count = len(runs[["dataset", "attribute"]].drop_duplicates())
+    too_few = count < 5 and runs["dial"].isna().all()
+    return f"No order of {count} pairs is significant: Kendall's test needs five." * bool(too_few)
+
+
+def logit_gap_left(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    """Erasure's gap in mean logit as a share of ERM's. Gaps of opposite signs in two pairs do not cancel."""
+    runs = table[table["mechanism"].isin(MECHANISMS)]
+    gaps = runs.assign(gap=runs["val_logit_A1"] - runs["val_logit_A0"])
+    means = gaps.groupby(["method", "mechanism", *statistics.PAIR], dropna=False)["gap"].mean()
+    sizes = means.abs().groupby("method").mean()
+    return certain(sizes["erasure"] / sizes["erm"])
+
+
+def cost_to_erm(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    """The accuracy that ERM loses in Group 1, as a mean over the pairs and mechanisms."""
+    changes = statistics.accuracy_changes(table[table["study"] != "separability"]).query("group == 'Group 1'")
+    return over_seeds(changes.assign(cost=-changes["difference"]), "cost", level)
 
 
 def widest_mechanism_gap(rows: pd.DataFrame, level: float) -> pd.DataFrame:

@@ -1,25 +1,28 @@
 """The statistics behind the primer's Table 1 and Figures 2 and 3, from tables of runs.
 
-Accuracies here are in percentage points. A *pair* is a data set and an attribute, or one setting of the dial.
+Accuracies here are in percentage points. A *pair* is a data set and an attribute, or one setting of a dial.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtr
 
 from companion.analysis.inference import Correlation
 from companion.analysis.intervals import differences, pooled, summarise
-from companion.datasets import catalogue
+from companion.analysis.words import heading
+from companion.datasets.catalogue import DATASETS
+from companion.datasets.dataset import Dataset
+from companion.papers.primer.studies import attribute_names
 from companion.papers.published import published
 
 PAIR = ["dataset", "attribute", "dial"]
 GROUPS = ("Group 0", "Group 1")
-#: The `kind` of a pair. Tables sort in this order.
-ON_DIAL, REAL, QUOTED = "digits on the dial", "real pairs", "paper (quoted)"
+#: The `kind` of a pair: on the ruler's dial, on the digits' dial, real, or the paper's. Tables sort so.
+KINDS = ON_RULER, ON_DIAL, REAL, QUOTED = "Planted ruler", "Tinted digits", "Real pairs", "paper (quoted)"
 
 _PUBLISHED = ("papila", "ham10000", "fitzpatrick17k", "chexpert_demographics", "mimic_cxr")
 
@@ -38,19 +41,35 @@ def with_separability(table: pd.DataFrame, runs: pd.DataFrame | None = None) -> 
     return joined.assign(separability=joined["dial"].fillna(joined["separability"]))
 
 
-def with_pair(table: pd.DataFrame) -> pd.DataFrame:
-    """`table` with the columns `pair`, which names each row's pair, and `kind`: the dial or a real pair."""
-    dial = table.reindex(columns=["dial"])["dial"].astype(float)
-    titles = {name: catalogue.title(name).replace(" ChestX-ray14", "") for name in table["dataset"].unique()}
-    real = table["dataset"].map(titles) + ", " + table["attribute"]
-    pair = real.mask(dial.notna(), dial.map("Dial at {:g}".format))
-    return table.assign(pair=pair, kind=np.where(dial.isna(), REAL, ON_DIAL))
+def with_pair(table: pd.DataFrame, sources: Mapping[str, Dataset] = DATASETS) -> pd.DataFrame:
+    """`table` with the name of each row's `pair`, its `kind`, and who is in `group_1`.
+
+    `sources` are the data sets by name, as in `Scope.sources`.
+    """
+
+    def described(dataset: str, attribute: str, dial: float) -> tuple[str, str, str]:
+        if attribute == "tint" and dial > 0:
+            return f"Digits at {dial:g}", ON_DIAL, "a coin's choice, tinted yellower"
+        if dial > 0:
+            return f"Ruler at {dial:g}", ON_RULER, f"a coin's choice, {dial:.0%} with a ruler"
+        title = heading(dataset).replace(" ChestX-ray14", "")
+        if not (source := sources.get(dataset)):
+            return f"{title}, {attribute}", REAL, ""
+        return f"{title}, {attribute_names(source)[attribute]}", REAL, source.attributes[attribute][1]
+
+    pairs = table.reindex(columns=PAIR).astype({"dial": float}).itertuples(index=False)
+    found = pd.DataFrame([described(*pair) for pair in pairs], columns=["pair", "kind", "group_1"])
+    return table.assign(**{name: column.to_numpy() for name, column in found.items()})
 
 
-def placed(table: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
-    """`table` with each `pair` and the `separability` that `runs` measured, in its order, the dial first."""
-    table = with_pair(with_separability(table, runs))
-    return table.sort_values(["kind", "separability"], kind="stable", ignore_index=True)
+def placed(
+    table: pd.DataFrame, runs: pd.DataFrame, sources: Mapping[str, Dataset] = DATASETS
+) -> pd.DataFrame:
+    """`with_pair`, and the `separability` that `runs` measured. Each kind of pair is in order of that."""
+    table = with_pair(with_separability(table.astype({"dial": float}), runs), sources)
+    return table.iloc[np.lexsort([table["separability"], table["kind"].map(KINDS.index)])].reset_index(
+        drop=True
+    )
 
 
 def quoted(metric: str) -> pd.DataFrame:
@@ -63,23 +82,24 @@ def quoted(metric: str) -> pd.DataFrame:
     return figures.assign(kind=QUOTED).sort_values("separability", ignore_index=True)
 
 
-def _by_group(runs: pd.DataFrame, split: str = "test") -> pd.DataFrame:
-    """Two rows for each run, one a `group`, with its `accuracy` on that split."""
+def by_group(runs: pd.DataFrame, split: str = "test") -> pd.DataFrame:
+    """Two rows for each of `runs`, one a `group`, with its `accuracy` and `sensitivity` on that `split`."""
     runs = runs.astype({"dial": float})
     parts = (
-        runs.assign(group=group, accuracy=100 * runs.get(f"{split}_accuracy_A{index}", np.nan))
-        for index, group in enumerate(GROUPS)
+        runs.assign(
+            group=group,
+            **{name: 100 * runs.get(f"{split}_{name}_A{a}", np.nan) for name in ("accuracy", "sensitivity")},
+        )
+        for a, group in enumerate(GROUPS)
     )
     return pd.concat(parts, ignore_index=True)
 
 
 def accuracy_changes(runs: pd.DataFrame) -> pd.DataFrame:
-    """For each pair, group and seed of `runs`: the biased `accuracy`, clean `baseline` and `difference`."""
-    rows, keys = _by_group(runs), [*PAIR, "group", "seed"]
+    """Each biased ERM run of `runs`, once a group, with its accuracy's `difference` from the clean run's."""
+    rows = by_group(runs[runs["method"] == "erm"])
     clean = rows["mechanism"] == "none"
-    if rows[~clean].duplicated(keys).any():
-        raise ValueError("These runs have more than one bias. Compare one at a time.")
-    return differences(rows.loc[~clean, [*keys, "accuracy"]], "accuracy", baseline=rows[clean], on=keys)
+    return differences(rows[~clean], "accuracy", baseline=rows[clean], on=[*PAIR, "group", "seed"])
 
 
 def degradation(runs: pd.DataFrame, *, level: float = 0.95) -> pd.DataFrame:
@@ -92,6 +112,8 @@ def degradation(runs: pd.DataFrame, *, level: float = 0.95) -> pd.DataFrame:
     from statsmodels.stats.multitest import multipletests
 
     changes, by = accuracy_changes(runs), [*PAIR, "group"]
+    if changes.duplicated([*by, "seed"]).any():
+        raise ValueError("These runs have more than one bias. Compare one at a time.")
     found = summarise(changes, "difference", by=by, level=level)
     samples = (
         (part["baseline"].dropna(), part["accuracy"].dropna())
@@ -109,7 +131,7 @@ def degradation(runs: pd.DataFrame, *, level: float = 0.95) -> pd.DataFrame:
 
 def gains(runs: pd.DataFrame, *, split: str = "test") -> pd.DataFrame:
     """Each run that is not ERM's, once a group, with the `difference` of its accuracy from its ERM run's."""
-    return differences(_by_group(runs, split), "accuracy", on=["pairing", "group"])
+    return differences(by_group(runs, split), "accuracy", on=["pairing", "group"])
 
 
 def mechanism_contrasts(rows: pd.DataFrame, *, by: Sequence[str], level: float = 0.95) -> pd.DataFrame:
@@ -158,15 +180,23 @@ def trends(table: pd.DataFrame, *, by: Sequence[str] = ("group",), level: float 
     return pd.DataFrame(rows, columns=[*by, *Correlation._fields])
 
 
-def trend_in_words(table: pd.DataFrame) -> str:
-    """How `estimate` moves with `separability`, by Kendall's test at 5%.
+def dial_trend(
+    rows: pd.DataFrame, *, by: Sequence[str] = ("kind", "group"), level: float = 0.95
+) -> pd.DataFrame:
+    """How far `difference` rises from the lowest `dial` of `rows` to the highest, in each group of `by`.
 
-    >>> trend_in_words(pd.DataFrame({"separability": range(6), "estimate": [6, 5, 4, 3, 2, 1]}))
-    'falls as separability rises (τ = -1.00, p = 0.003)'
+    The settings of one seed share their rows, so they are not independent. So each seed gets its own
+    least-squares line, and the interval at `level` and the two-sided `p` are Student's, over seeds.
+
+    >>> rows = pd.DataFrame({"seed": [0, 0, 1, 1], "dial": [0.5, 1, 0.5, 1], "difference": [0, 3, 10, 15]})
+    >>> dial_trend(rows.assign(kind="ruler"), by=["kind"])[["estimate", "n"]].to_dict("records")
+    [{'estimate': 4.0, 'n': 2}]
     """
-    found = kendall(table["separability"], table["estimate"])
-    if found.n < 5 or np.isnan(found.estimate):  # no order of four points is significant
-        return "has too few different values to test for a trend"
-    way = "climbs" if found.estimate > 0 else "falls"
-    words = f"{way} as separability rises" if found.p < 0.05 else "shows no significant trend"
-    return f"{words} (τ = {found.estimate:.2f}, p {'< 0.001' if found.p < 0.001 else f'= {found.p:.3f}'})"
+    rows, each = rows.dropna(subset=["dial", "difference"]), [*by, "seed"]
+    dials = rows.groupby(list(by))["dial"]
+    x = (rows["dial"] - rows.groupby(each)["dial"].transform("mean")) / dials.transform(np.ptp)
+    sums = rows.assign(xy=x * rows["difference"], xx=x**2).groupby(each, sort=False)[["xy", "xx"]].sum()
+    rises = (sums["xy"] / sums["xx"])[sums["xx"].between(1e-9, np.inf, "neither")].reset_index(name="rise")
+    found = summarise(rises, "rise", by=by, level=level)
+    t = found["estimate"].abs() / found["sd"] * np.sqrt(found["n"])
+    return found.assign(p=2 * stdtr(found["n"] - 1, -t))
