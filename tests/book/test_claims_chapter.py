@@ -9,10 +9,10 @@ import pytest
 import companion
 from companion.datasets.catalogue import DATASETS
 from companion.folders import book_root
-from companion.papers.judging import PAPERS
+from companion.papers.judging import OURS, PAPERS
 
 BOOK = book_root() / "book"
-FIRST_PAPER = [claim for claim in PAPERS["Subgroups Matter"] if claim.basis != "stand-in"]
+ALL = [claim for listed in (*PAPERS.values(), OURS) for claim in listed]
 
 
 def page(chapter, folder, **parameters):
@@ -31,12 +31,18 @@ def errata(html):
 
 def test_claims_follow_the_parameters_and_errata_are_recomputed(tmp_path):
     html = page("claims", tmp_path, confidence=0.8, seeds=11)
-    assert " 80%." in html and " 60% " in html
+    assert " 80%." in html
     assert f"of {31 * 11} runs" in html
-    ids = [claim.id for listed in PAPERS.values() for claim in listed]
-    assert sorted(re.findall(r"; id (\S+)\.</small>", html)) == sorted(ids)
-    counts = re.search(r"<td>Subgroups Matter</td>(.*?)</tr>", html, re.DOTALL)[1]
-    assert list(map(int, re.findall(r"\d+", counts))) == [2, 2, 0, len(FIRST_PAPER) - 4]
+    anchors = re.findall(r' id="claim-([\w-]+)"', html)
+    assert sorted(anchors) == sorted(claim.id for claim in ALL)
+    headlines = re.findall(r'<li[^>]*>[^<]*<a href="#claim-([\w-]+)"', html)
+    assert len(set(headlines) & set(anchors)) == 10
+    counts = re.search(r"<td>not run</td>(.*?)</tr>", html, re.DOTALL)[1]
+    need_runs = [
+        sum(bool(each.studies) for claim in PAPERS[name] for each in claim.testbeds)
+        for name in sorted(PAPERS)
+    ]
+    assert list(map(int, re.findall(r"\d+", counts))) == need_runs
 
     aligned, conflicting = 7 / 16, 1 / 16  # the shares of AY's groups
     values = errata(html)
@@ -45,6 +51,11 @@ def test_claims_follow_the_parameters_and_errata_are_recomputed(tmp_path):
     assert values[3] == [f"{0.95 / 2:.3f} and {0.8 / 2:.3f}"]
     assert values[8] == ["10 and 6"] and values[7][0] == "153"
     assert values[19][0] == "6"  # the stars of the primer's Figure 2
+
+
+def test_every_chapter_with_claims_shows_them():
+    for chapter in {claim.chapter for claim in ALL}:
+        assert f'show_claims("{chapter}")' in (BOOK / f"{chapter}.md").read_text(encoding="utf-8")
 
 
 def test_credits_name_every_data_set_and_the_transcribed_share(tmp_path):

@@ -1,5 +1,6 @@
-"""Every claim about runs, on invented tables with known effects: none is a check that cannot fail."""
+"""The first paper's claims on invented tables with known effects: none is a check that cannot fail."""
 
+from dataclasses import replace
 from functools import cache
 from itertools import product
 
@@ -8,17 +9,36 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from companion.datasets.dataset import DataAbsent
-from companion.papers.claims.claim import Fetched, Judge
-from companion.papers.claims.rules import FAILS, INCONCLUSIVE, NOT_RUN, REPLICATES
-from companion.papers.judging import PAPERS
-from companion.papers.primer.studies import DIAL, PAIRS
-from companion.papers.published import published
-from companion.papers.subgroups import evidence
+from companion.papers.claims.evidence import Fetched
+from companion.papers.claims.judge import Judge
+from companion.papers.claims.rules import FAILS, INCONCLUSIVE, NOT_RUN, REPLICATES, UNINFORMATIVE
+from companion.papers.subgroups import claims, evidence, explanations, studies
 from companion.theory.groupings import MODEL_BASED, REWEIGHTING, TWO_GROUPS
 
-CLAIMS = {claim.id: claim for listed in PAPERS.values() for claim in listed if claim.studies}
-TABLE_1 = {"papila", "ham10000", "fitzpatrick17k", "chexpert_demographics", "mimic_cxr"}
+#: The frozen stand-ins differ only in their data, so the ruler speaks for them.
+CLAIMS = {
+    claim.id: replace(
+        claim,
+        testbeds=tuple(
+            each for each in claim.testbeds if each.name not in ("celeba", "comments", "ham10000")
+        ),
+    )
+    for claim in claims.CLAIMS + explanations.CLAIMS + claims.OURS
+    if claim.testbeds[0].studies
+}
+CLAIMS["real-splits"] = next(claim for claim in claims.CLAIMS if claim.id == "real-splits")
+MAIN = evidence.study("main", "mnist")
+TREATMENTS = {
+    "constant": [],
+    "erm": [],
+    "ceiling": [],
+    "finetuned": list(product(["resampling"], ["S", "AY", "YSA"])),
+    "first errors": [("jtt", "none")],
+    "jtt": list(product(["jtt"], evidence.SELECTING)),
+    "jtt by groups": list(product(["jtt"], studies.JTT_SELECTING)),
+    "model-based": [*product(["domainind"], MODEL_BASED), *product(["cfair"], TWO_GROUPS)],
+    "granular": list(product(evidence.BOTH, ["AY", "SY", "AY_granular", "SY_granular"])),
+}
 
 # Gains in AUC over ERM that are as the first paper says, and far from it.
 AS_SAID = dict.fromkeys(REWEIGHTING, -0.03) | {"YSA": 0.15, "noisy_AY_0.25": 0.08, "noisy_AY_0.5": 0.06}
@@ -31,11 +51,9 @@ CONTRARY |= {"AY_8": -0.2, "AY_granular": -0.2, "noisy_AY_0.01": -0.2}
 def gain(study, dataset, method, grouping, as_said):
     sign, on_mnist = (1 if as_said else -1), dataset == "mnist"
     if method == "erm":
-        return 0
+        return 0.2 * (study == "ceiling")
     if method == "jtt":
-        return sign * (
-            (0.15 if grouping in ("AY", "AY_8", "YSA", "SC/no-SC") else 0.05) if on_mnist else -0.05
-        )
+        return sign * (0.15 if grouping in claims.WITH_AY else 0.05 if on_mnist else -0.05)
     if study == "model-based":
         on_a = -0.02 if on_mnist else 0.07
         noisy = grouping.startswith("noisy") and method == "cfair"
@@ -45,138 +63,127 @@ def gain(study, dataset, method, grouping, as_said):
     return CONTRARY[grouping] + 0.03 * (method == "gdro")
 
 
-def first_paper(study, datasets, treatments, as_said):
-    rows = []
-    for dataset, (method, grouping) in product(datasets, treatments):
-        change = gain(study.name, dataset, method, grouping, as_said)
-        auc = 0.7 + change + {"weaker": 0.05 if as_said else -0.05}.get(study.name, 0)
-        drop, gap = (0.2, 0.15) if as_said else (0, 0)
-        row = {"dataset": dataset, "method": method, "grouping": grouping, "aligned": (0.95, 0.8)}
+def invented(study, as_said):
+    datasets = getattr(study.specs, "args", evidence.OTHER_DATASETS)
+    treatments = TREATMENTS.get(study.name, list(product(evidence.BOTH, REWEIGHTING)))
+    rows, sign = [], 1 if as_said else -1
+    for dataset, (method, grouping) in product(datasets, [("erm", "none"), *treatments]):
+        auc = (
+            0.7
+            + gain(study.name, dataset, method, grouping, as_said)
+            + 0.05 * sign * (study.name == "weaker")
+        )
+        drop, fairness = 0.2 * as_said, sign * AS_SAID.get(grouping, 0)
+        row = {"dataset": dataset, "method": method, "grouping": grouping, "selection": grouping}
+        row |= {"aligned": (0.95, 0.8), "hidden": 0, "constant": False, "selection_accuracy": 0.8}
+        row |= {"first_epochs": 1, "conflicting_errors": 0.8}
         row |= {"test_auc": auc, "val_auc": auc + drop, "test_accuracy": auc, "val_accuracy": auc + drop}
         row["train_error"] = 0.05 if as_said or method == "erm" else 0.2
-        fairness = AS_SAID.get(grouping, 0) * (1 if as_said else -1)
         row |= {"test_worst_S": 0.6 + fairness, "test_gap_S": 0.2 - fairness}
         for split in ("val", "test"):
             row |= {f"{split}_accuracy_{group}": 0.7 for group in ("S0", "A0", "A1")}
-            row |= {f"{split}_accuracy_S1": 0.7 + gap}
+            row[f"{split}_accuracy_S1"] = 0.85 if as_said or split == "test" else 0.7
+        row["test_accuracy_A1"] += 0.2 * (not as_said)
         rows.append(row)
     return pd.DataFrame(rows)
 
 
-def the_primer(study, pairs, as_said):
-    rows, sign = [], 1 if as_said else -1
-    for dataset, attribute, dial, separability in pairs:
-        pair = {"dataset": dataset, "attribute": attribute, "dial": dial, "method": "erm"}
-        clean = {"test_accuracy_A0": 0.7, "test_accuracy_A1": 0.7}
-        high, slope = separability >= 0.9, 0.004 * separability
-        if study.name == "separability":
-            rows.append(pair | {"test_auc": separability})
-        elif study.name == "underdiagnosis":
-            loss = 0.05 * (high == as_said) + sign * (slope - 0.004) - 0.001
-            rows.append(pair | clean | {"mechanism": "none"})
-            rows.append(rows[-1] | {"mechanism": "annotation", "test_accuracy_A1": 0.7 - loss})
-            rows[-1]["test_accuracy_A0"] = 0.701 if as_said else 0.6
-        else:
-            for index, mechanism in enumerate(("presentation", "prevalence", "annotation")):
-                change = sign * ((0.05 if high else -0.05) + slope) + 0.02 * (index - 1) * as_said
-                rows.append(pair | clean | {"mechanism": mechanism, "key": f"{pair}{mechanism}"})
-                rows.append(rows[-1] | dict.fromkeys(clean, 0.7 + change) | {"method": "adversarial"})
-    return pd.DataFrame(rows)
-
-
 @cache
-def draws(study):
-    """The rows that a study asks for. There are none for the papers' own data, which is not here."""
-    try:
-        return [spec.data for spec in study.specs(seeds=1, data=None)]
-    except DataAbsent:
-        return []
-
-
-def pairs_of(study, as_said):
-    names = {draw.dataset for draw in draws(study)} or TABLE_1
-    if names == {"mnist5k"}:
-        return [("mnist5k", "tint", dial, dial) for dial in DIAL]
-    if names <= TABLE_1:
-        quoted = published("separability_auc", datasets=sorted(names))
-        found = [(row.dataset, row.grouping, None, row.estimate) for row in quoted.itertuples()]
-    else:
-        found = [
-            (*pair, None, value) for pair, value in zip(PAIRS, (0.7, 0.8, 0.92, 0.98, 0.99), strict=True)
-        ]
-    return (
-        found if as_said else [(*pair[:3], 1.6 - pair[3] + 0.1 * (pair[0] == "ham10000")) for pair in found]
-    )
-
-
-def invented(study, as_said):
-    if study.name in ("separability", "underdiagnosis", "fair_representations"):
-        return the_primer(study, pairs_of(study, as_said), as_said)
-    datasets = {draw.dataset for draw in draws(study)} or evidence.OTHER_DATASETS
-    treatments = {
-        "constant": [],
-        "jtt": list(product(["jtt"], evidence.SELECTING)),
-        "model-based": [*product(["domainind"], MODEL_BASED), *product(["cfair"], TWO_GROUPS)],
-        "granular": list(product(["gdro", "resampling"], ["AY", "SY", "AY_granular", "SY_granular"])),
-    }.get(study.name, list(product(["gdro", "resampling"], REWEIGHTING)))
-    return first_paper(study, datasets, [("erm", "none"), *treatments], as_said)
-
-
-@cache
-def world(as_said, noise=1e-5, seeds=range(10)):
+def world(as_said, noise=1e-5, count=10):
     @cache
-    def find(study):
-        table = invented(study, as_said).merge(pd.DataFrame({"seed": seeds}), how="cross")
+    def find(study, seeds=None):
+        table = invented(study, as_said).merge(pd.DataFrame({"seed": range(count)}), how="cross")
         metrics = table.filter(regex="^(train|test|val)_").columns
         table[metrics] += np.random.default_rng(0).normal(0, noise, table[metrics].shape)
-        if "key" in table:
-            table["pairing"] = table["key"] = table["key"] + table["seed"].astype(str)
-        return Fetched(table.assign(study=study.name), "Invented.")
+        return Fetched(table.assign(study=study.name, pairing=table["seed"]), "Invented.")
+
+    return find
+
+
+def altered(kind, **columns):
+    """The world in which the paper is right, with other `columns` in one kind of study."""
+
+    def find(study, seeds):
+        table = world(True)(study).table
+        return Fetched(table.assign(**columns) if study.name == kind else table, "Invented.")
 
     return find
 
 
 def verdicts(find, ids=CLAIMS):
     judge = Judge(find)
-    return {name: judge(CLAIMS[name])["verdict"] for name in ids}
+    return {row["id"]: row["verdict"] for name in ids for row in judge(CLAIMS[name])}
 
 
 def those_not(verdict, found):
     return {name: other for name, other in found.items() if other != verdict}
 
 
-def test_all_replicate_where_the_papers_are_right():
+def test_all_replicate_where_the_paper_is_right():
     assert those_not(REPLICATES, verdicts(world(True))) == {}
 
 
-def test_all_fail_where_the_papers_are_wrong():
-    def mnist_auc_as_said(study):  # turning both sides of a correlation round would leave it as it was
-        table = world(False)(study).table
-        auc = world(study is evidence.MAIN)(study).table["test_auc"]
-        return Fetched(table.assign(test_auc=auc), "Invented.")
+def test_all_fail_where_the_paper_is_wrong():
+    def auc_as_said(on):  # turning both sides of a correlation round would leave it as it was
+        return lambda study, seeds: Fetched(
+            world(False)(study).table.assign(test_auc=world(on(study))(study).table["test_auc"]), "Invented."
+        )
 
-    correlations = [name for name in CLAIMS if name.startswith(("same-pattern", "fairness-follows"))]
-    assert those_not(FAILS, verdicts(world(False)) | verdicts(mnist_auc_as_said, correlations)) == {}
+    found = verdicts(world(False))
+    found |= verdicts(auc_as_said(lambda study: study is MAIN), ["same-pattern"])
+    found |= verdicts(auc_as_said(lambda study: True), ["fairness-follows-auc"])
+    assert those_not(FAILS, found) == {}
 
 
 def test_noisy_runs_and_single_seeds_are_inconclusive():
-    ids = ["erm-auc-drop", "ay-helps", "s-hurts", "random-splits", "jtt-selection", "frl-helps-high/dial"]
-    assert those_not(INCONCLUSIVE, verdicts(world(True, 1e-5, range(1)), ids)) == {}
-    assert Judge(world(True, 0.02))(CLAIMS["random-splits"])["verdict"] == INCONCLUSIVE
+    ids = ["erm-auc-drop", "ay-helps", "s-hurts", "random-splits", "jtt-selection"]
+    assert those_not(INCONCLUSIVE, verdicts(world(True, 1e-5, 1), ids)) == {}
+    assert verdicts(world(True, 0.02), ["random-splits"])["random-splits"] == INCONCLUSIVE
 
 
-def test_a_claim_is_not_run_if_any_of_its_studies_is_missing():
-    def find(study):
-        return Fetched(None, "Lacking.") if study is evidence.CONSTANT_ERM else world(True)(study)
+@pytest.mark.parametrize(
+    ("name", "kind", "columns", "figure"),
+    [
+        ("ay-helps", "ceiling", {"test_auc": 0.705}, "0.005"),
+        ("ay-helps", "erm", {"constant": True}, "10 of 10"),
+        ("ay-helps", "erm", {"val_auc": 0.499}, "0.499"),
+        ("ay-narrows-s-gap", "main", {"test_accuracy_S1": 0.704}, "0.004"),
+        ("jtt-selection", "first errors", {"conflicting_errors": 0.25}, "0.25"),
+    ],
+)
+def test_a_testbed_that_fails_a_check_is_uninformative_whatever_the_outcome(name, kind, columns, figure):
+    claim = CLAIMS[name]
+    for rule in (claim.rule, claims.below(-1)):
+        row = Judge(altered(kind, **columns)).row(replace(claim, rule=rule), claim.testbeds[1])
+        assert row["verdict"] == UNINFORMATIVE and figure in row["reason"]
 
-    row = Judge(find)(CLAIMS["s-hurts-constant-erm"])
+
+@pytest.mark.parametrize("kind", ["constant", "ceiling"])
+def test_a_claim_is_not_run_if_its_runs_or_those_of_a_check_are_missing(kind):
+    def find(study, seeds):
+        return Fetched(None, "Lacking.") if study.name == kind else world(True)(study)
+
+    (row,) = Judge(find)(CLAIMS["s-hurts-constant-erm"])
     assert (row["verdict"], row["evidence"]) == (NOT_RUN, "Lacking.") and np.isnan(row["ours"])
+
+
+def test_cfair_on_frozen_features_is_compared_with_the_erm_that_has_its_hidden_layer():
+    def find(study, seeds):
+        table = world(True)(study).table
+        if study.name == "model-based":
+            deep = table[table["method"] == "erm"].assign(hidden=64, test_auc=0.65)
+            table = pd.concat([table.assign(hidden=64 * (table["method"] == "cfair")), deep])
+        return Fetched(table, "Invented.")
+
+    claim = CLAIMS["models-s-hurts"]
+    row = Judge(find).row(claim, claim.testbeds[1])
+    assert (row["part"], row["ours"]) == ("cfair", pytest.approx(0.6 - 0.65, abs=1e-4))
 
 
 @pytest.mark.parametrize("level", [0.95, 0.8])
 def test_ours_is_scipys_paired_interval_on_the_seeds_means(level):
     find = world(True, 0.02)
-    auc = find(evidence.MAIN).table.pivot_table("test_auc", "seed", "grouping")
+    auc = find(MAIN).table.pivot_table("test_auc", "seed", "grouping")
     low, high = stats.ttest_rel(auc["YSA"], auc["none"]).confidence_interval(level)
-    row = Judge(find, level)(CLAIMS["large-gain"])
+    (row,) = Judge(find, level)(CLAIMS["large-gain"])
     assert (row["ours"], row["low"], row["high"]) == pytest.approx(((low + high) / 2, low, high))

@@ -1,5 +1,7 @@
 """Each rule shape, on intervals whose verdict is plain, and against the book's equivalence test."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,7 +24,9 @@ def parts(*intervals):
         (rules.below(-0.73), (-0.99, -0.8), (-0.9, -0.5), (-0.7, 0.1)),
         (rules.between(0.1, 0.25), (0.12, 0.2), (0.2, 0.3), (0.26, 0.3)),
         (rules.between(0.1, 0.25), (0.12, 0.2), (0.0, 0.3), (0.0, 0.05)),
-        (rules.positive(), (0.001, 0.004), (-0.001, 0.02), (-0.004, 0.004)),
+        (rules.positive(), (0.001, 0.02), (-0.001, 0.03), (-0.004, 0.004)),
+        (rules.positive(), (0.011, 0.02), (0.001, 0.018), (0.001, 0.004)),
+        (rules.negative(), (-0.02, -0.001), (-0.013, -0.001), (-0.004, -0.001)),
         (rules.negative(), (-0.2, -0.1), (-0.02, 0.001), (-0.004, 0.004)),
         (rules.negative(1), (-3, -0.1), (-1.5, 0.5), (-0.5, 0.5)),
         (rules.equivalent(), (-0.009, 0.009), (-0.05, 0.05), (0.011, 0.02)),
@@ -35,6 +39,17 @@ def test_a_rule_gives_each_verdict(rule, replicates, inconclusive, fails):
     assert rule.judge(parts(replicates, inconclusive)) == (INCONCLUSIVE, 1)
     assert rule.judge(parts(inconclusive, fails, replicates)) == (FAILS, 1)
     assert rule.judge(parts((np.nan, np.nan)))[0] == INCONCLUSIVE
+
+
+@pytest.mark.parametrize(
+    "numbers", [(-0.005, -0.00996, 0.00004), (-0.00998, -0.01003, -0.0001), (-0.2, -0.3, -0.1)]
+)
+def test_a_figure_as_printed_gets_the_verdict_of_the_figure_itself(numbers):
+    rule = rules.negative()
+    printed = np.array(re.findall(r"-?[\d.]+", rule.figure(*numbers)), dtype=float)
+    assert printed == pytest.approx(numbers, abs=5e-4)
+    for bound in (0, -0.01):
+        assert np.sign(printed - bound).tolist() == np.sign(np.array(numbers) - bound).tolist()
 
 
 def test_the_part_shown_is_the_nearest_to_the_bound():

@@ -31,8 +31,6 @@ def requires(measure: Measure, rule: Rule, reason: str, *studies: Source) -> Che
 
 
 def _untrained(table: pd.DataFrame) -> str:
-    if failed := table["val_auc"].isna().sum():
-        return f"Training did not converge in {failed} of {len(table)} runs."
     erm = table[table["method"] == "erm"]
     if constant := erm["constant"].sum():
         return f"ERM gives every test row the same answer in {constant} of {len(erm)} runs."
@@ -42,7 +40,7 @@ def _untrained(table: pd.DataFrame) -> str:
     return ""
 
 
-#: Every run ends with finite scores, and ERM beats a constant answer on its validation rows.
+#: ERM beats a constant answer on its validation rows. A run that diverges is never stored, so it is missing.
 LEARNS = Check(_untrained)
 
 

@@ -12,6 +12,7 @@ from companion.analysis.words import listed
 from companion.papers.claims.rules import FAILS, NOT_RUN, OF_OURS, REPLICATES, UNINFORMATIVE, VERDICTS
 
 _TEXT_WIDTH = 100
+_ENTRY_STYLE = "margin: 1.5rem 0; padding-left: 0.75rem; border-left: 2px solid var(--pst-color-border)"
 _MARKS = dict(zip(VERDICTS, "▲▼●○✚", strict=True))
 _AS_OF_A_PAPER = {ours: verdict for verdict, ours in OF_OURS.items()}
 
@@ -50,15 +51,16 @@ def as_entries(table: pd.DataFrame, chapters: dict[str, str]) -> str:
             for row in _tried(rows).itertuples()
         )
         quoted = f" says: {head.paper} (quoted)" * bool(head.paper)
+        quantity, _, rule = head.rule.partition(". ")
         evidence = " ".join(dict.fromkeys(_tried(rows)["evidence"]))
         blocks.append(
-            f'<div class="claim mathjax_ignore" id="claim-{head.entry}">'
-            f'<p><strong><a href="#claim-{head.entry}">{escape(head.claim)}</a></strong></p>'
+            f'<div class="mathjax_ignore" id="claim-{head.entry}" style="{_ENTRY_STYLE}">'
+            f'<div><strong>{escape(head.claim)}</strong> <a href="#claim-{head.entry}" title="Link here">#</a></div>'
             f'<p class="source"><small>{escape(_origin(head) + quoted)}. See <a href="{head.chapter}.html">'
             f"{escape(chapters.get(head.chapter, head.chapter))}</a></small></p>"
-            f"<p>{escape(head.rule.partition('. ')[0])}:</p><ul>{lines}</ul>"
+            f"<div>{escape(quantity)}:</div>{_list(lines)}"
             f"<details><summary><small>Rule and runs</small></summary>"
-            f"<small>{escape(head.rule.partition('. ')[2])} {escape(evidence)}</small></details></div>"
+            f"<small>{escape(rule)} {escape(evidence)}</small></details></div>"
         )
     return "\n".join(blocks)
 
@@ -74,10 +76,14 @@ def as_lines(table: pd.DataFrame, page: str) -> dict[str, str]:
         marked = " ".join(f"{_marked(verdict)}&nbsp;{escape(words)}" for verdict, words in found.items())
         ours = "" if head.section else "Our hypothesis: "
         link = f'<a href="{page}#claim-{head.entry}">{escape(head.claim)}</a>'
-        items.append(f"<li>{ours}{link}<br><small>{marked}</small></li>")
+        items.append(f'<li style="margin-bottom: 0.5rem">{ours}{link}<br><small>{marked}</small></li>')
         texts.append(f"{ours}{head.claim}\n  {' '.join(found.values())}")
-    markup = f'<ul class="verdicts mathjax_ignore">{"".join(items)}</ul>'
+    markup = f'<ul class="mathjax_ignore">{"".join(items)}</ul>'
     return {"text/html": markup, "text/plain": "\n".join(texts)}
+
+
+def _list(items: str) -> str:
+    return f'<ul style="list-style: none; margin: 0.25rem 0; padding-left: 1.2em; text-indent: -1.2em">{items}</ul>'
 
 
 def _entries(table: pd.DataFrame) -> Iterator[tuple[Any, pd.DataFrame]]:

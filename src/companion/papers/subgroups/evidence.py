@@ -50,6 +50,7 @@ def _selected(runs: list[Run]) -> pd.DataFrame:
 _STUDIES: dict[str, tuple[Study, str]] = {
     "main": (studies.shortcut, ""),
     "first seeds": (lambda dataset, seeds, data: studies.shortcut(dataset, seeds=seeds or 5, data=data), ""),
+    "erm": (partial(studies.shortcut, methods=["erm"]), ", ERM"),
     "ceiling": (studies.ceiling, ", ERM on unbiased rows"),
     "finetuned": (studies.finetuned, ", fine-tuned"),
     "constant": (_constant_erm, ", ERM at a constant learning rate"),
@@ -73,8 +74,8 @@ def study(kind: str, dataset: str) -> Evidence:
 
 @cache
 def _rows_can_decide(dataset: str) -> tuple[Check, ...]:
-    main = study("main", dataset)
-    return LEARNS._replace(studies=(main,)), bias_costs(main, study("ceiling", dataset))
+    erm = study("erm", dataset)
+    return LEARNS._replace(studies=(erm,)), bias_costs(erm, study("ceiling", dataset))
 
 
 def testbed(name: str, *kinds: str) -> Testbed:

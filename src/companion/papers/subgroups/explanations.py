@@ -6,11 +6,13 @@ Each rule was fixed from the paper's wording before any of our results was looke
 from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from companion.papers.claims.claim import Claim, listing
 from companion.papers.claims.measures import contrast, exact
 from companion.papers.claims.rules import above, at_least, below, equivalent, negative, positive
+from companion.papers.published import published
 from companion.papers.subgroups.claims import EVERYWHERE, FOUR, WITH_AY, WITH_S, on, on_mnist
 from companion.papers.subgroups.evidence import (
     BOTH,
@@ -28,12 +30,7 @@ from companion.theory.divergence import kl, reweight
 from companion.theory.groupings import REWEIGHTING, grouping
 from companion.theory.information import ZERO, information
 
-#: Quoted from the paper: Table 3, in the order of `REWEIGHTING`, and the vector of Appendix E.3.
-_CLEAN = (0.527, 0.527, 0.527, 0.113, 0.527, 0.0, 0.113, 0.113, 0.527, 0.527)
-TABLE_3 = {
-    "gdro": (*_CLEAN, 0.113, 0.113, 0.113, 0.114, 0.118),
-    "resampling": (*_CLEAN, 0.113, 0.114, 0.116, 0.131, 0.189),
-}
+#: Quoted from the paper.
 APPENDIX_E3 = (0.136, 0.05, 0.114, 0.2, 0.05, 0.136, 0.2, 0.114)
 
 
@@ -50,12 +47,20 @@ def _balanced_on_ay() -> np.ndarray:
     return reweight(biased(), grouping("AY").membership(biased()))
 
 
+def _printed_table_3() -> pd.Series:
+    """The authors' notebook to three decimals, but for the one value that the paper prints otherwise."""
+    rows = pd.concat(map(published, ["kl_unbiased_to_weighted_nats", "table_3_kl"]))
+    return rows.groupby(["method", "grouping"])["estimate"].last().round(3)
+
+
 def _table_3(method: str, title: str) -> Claim:
     return _exact(
         claim=f"The paper's Table 3 gives the least divergence that {title} can reach.",
-        paper=f"15 values from 0.000 to 0.527, ending in {TABLE_3[method][-1]}",
+        paper="15 values from 0.000 to 0.527",
         quantity="The number of the 15 values that ours round to, in the direction of the authors' code",
-        measure=exact(lambda: _matching(_our_table_3()[method], TABLE_3[method])),
+        measure=exact(
+            lambda: _matching(_our_table_3()[method], _printed_table_3()[method][list(REWEIGHTING)])
+        ),
         rule=at_least(15),
     )
 
