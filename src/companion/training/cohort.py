@@ -106,8 +106,8 @@ class Cohort:
         rows, attribute = self.draw.rows, self.draw.rows.get("A")
 
         def flipped_groups() -> np.ndarray:
-            rules, flipped = (each.rule("grouping") for each in treatments), rows.assign(y=1 - rows["y"])
-            return np.stack([rule.assign(flipped, self.seed)[self.training] for rule in rules])
+            rules = (each.rule("grouping") for each in treatments)
+            return np.stack([rule.assign(rows, self.seed, flipped=True)[self.training] for rule in rules])
 
         problem = Problem(
             self.labels[self.training],
