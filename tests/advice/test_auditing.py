@@ -146,7 +146,8 @@ def test_what_would_need_a_guess_is_refused(clinic, change, message):
 
 def test_positive_names_the_class_that_scores_high(clinic):
     named = clinic.assign(ill=clinic["ill"].map({0: "well", 1: "Ill"}))
-    pd.testing.assert_frame_equal(audited(named, "sex", positive="ill"), audited(clinic, "sex"))
+    both = audited(named, "sex", positive="ill"), audited(clinic, "sex")
+    pd.testing.assert_frame_equal(*(result.drop(columns="cell") for result in both))
     assert any("under 0.5" in note for note in audited(named, "sex", positive="well").attrs["notes"])
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from companion import advise
+from companion.charts.markup import inline_assets
 
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "@x{{7*7}}'\"]"]
 NAME = "=<img src=x>.a[0]"
@@ -27,12 +28,14 @@ def rows(clinic, tmp_path):
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
-        self.tags, self.attributes, self.text = set(), set(), ""
-        self.feed(path.read_text(encoding="utf-8"))
+        self.tags, self.addresses, self.text = set(), [], ""
+        body = path.read_text(encoding="utf-8").replace(inline_assets(), "")
+        assert "<script>" not in body
+        self.feed(re.sub(r'<script type="application/json">[^<]*</script>', "", body))
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
-        self.attributes |= {name for name, _ in attributes}
+        self.addresses += [value for name, value in attributes if name in ("src", "href", "xlink:href")]
 
     def handle_data(self, data):
         self.text += data
@@ -67,8 +70,8 @@ def test_a_report_is_self_contained_and_text_stays_text(command, rows, verb, tmp
     status, out, _ = command(*verb, *rows, "--report", tmp_path / "page.html")
     page = Page(tmp_path / "page.html")
     assert status == 0 and NAME in out
-    assert "svg" in page.tags and not page.tags & {"script", "img", "link", "a"}
-    assert not page.attributes & {"src", "href", "xlink:href"}
+    assert "svg" in page.tags and not page.tags & {"img", "link"}
+    assert all(address.startswith("data:") for address in page.addresses)
     assert all(level in page.text for level in HOSTILE[1:]) and "<script>" in page.text
 
 

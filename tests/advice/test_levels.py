@@ -276,4 +276,4 @@ def test_a_bare_string_is_one_name_and_a_list_of_one_is_too(birds, tmp_path):
     assert planned["runs"][0] == 1
     assert advise(birds, label=["y"], attributes="place").attrs["grouping"] == "y × place"
     with pytest.raises(UserError, match="one column"):
-        advise(birds, label=["y", "split"], attributes="place")
+        advise(birds, label="y", attributes="place", patient=["y", "split"])

@@ -78,7 +78,7 @@ def test_the_planted_shortcut_is_seen_and_mitigated(scans, tmp_path, command, ca
     assert status == 0 and "Training" not in err and ",'=1+1," in out
     assert np.allclose(pd.read_csv(io.StringIO(out))["estimate"], result["estimate"])
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert page.count("<svg") == 3 and "<script" not in page and "ward: &lt;script&gt;" in page
+    assert page.count("<figure>") == 4 and "ward: <script>" not in page and "ward: &lt;script&gt;" in page
     assert f"{mitigated['difference']:+.3f}" in command(*arguments, "--seeds", 2)[1]
     planned = json.loads(command(*arguments, "--seeds", 3, "--dry-run", "--format", "json")[1])[0]
     assert (planned["runs"], planned["missing"]) == (8, 2)
@@ -93,7 +93,7 @@ def test_the_report_is_written_though_the_reader_closes_the_pipe(scans, tmp_path
     quick = ["--features", "x*", "--methods", "erm", "--seeds", "1", "--epochs", "1", "--workers", "1"]
     with pytest.raises(BrokenPipeError):
         app(["sweep", str(file), *FLAGS, *quick, "--report", str(tmp_path / "r.html")], standalone_mode=False)
-    assert "<svg" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "<figure>" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_the_advised_weights_are_tried_first_and_beat_erm(scans):
@@ -213,7 +213,7 @@ def test_text_is_known_by_its_content(scans):
         ("--features x1 --split ward", "Write train, val or test"),
         ("--features x1 --backbone resnet18", "backbone does not apply"),
         ("--features x1 --mode finetune", "finetune does not apply"),
-        ("--features x1 --groupings AY", "--groupings is for a design"),
+        ("--features x1 --groupings AY", "'AY'"),
         ("--features x1 --set selection=A", "selection is for a design"),
         ("--features x1 --set label=ill", "label is not a setting"),
         ("--features x1 --design shortcut --top 2", "--top is for the trial"),

@@ -28,7 +28,7 @@ def test_it_builds_from_recorded_tables_with_no_data(tmp_path):
     assert overall(result)["seeds"].eq(2).all()
     assert f" {overall(result)['estimate'].iloc[0]:.3f}" in said(notebook)
     text = notebook.read_text(encoding="utf-8")
-    assert "Recorded, from HAM10000" in text and "Computed here" not in text
+    assert "Recorded: HAM10000" in text and "Computed here" not in text
 
 
 def test_the_records_hold_no_rows_and_answer_only_their_own_question():

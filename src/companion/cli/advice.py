@@ -1,18 +1,17 @@
 """The commands for the reader's own tables."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Option
 
-from companion.cli import options, output
-from companion.cli.output import Format, FormatOption, check_destination, emit, print_table, write
+from companion.cli import options
+from companion.cli.output import Format, FormatOption, emit, print_table
 from companion.console import notice
 from companion.errors import UserError
-
-if TYPE_CHECKING:
-    import pandas as pd
+from companion.writing import TABLE_SUFFIXES, check_destination, write, write_table
 
 File = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel or Parquet file, one row an example.")]
 Label = Annotated[str, Option(metavar="COLUMN", help="The column that the model predicts.")]
@@ -30,10 +29,11 @@ Missing = Annotated[
 
 def advise(
     file: File,
-    label: Label,
+    label: Annotated[str, Option(metavar="COLUMN", help="The column that the model predicts, or several.")],
     attributes: Attributes,
     patient: options.Patient = None,
     positive: options.Positive = None,
+    each: Annotated[bool, Option("--each", help="Advise on each class or finding against the rest.")] = False,
     target: Annotated[
         Path | None,
         Option(metavar="FILE", help="A table of the label, the attributes and `share` to aim at."),
@@ -52,42 +52,55 @@ def advise(
         Path | None, Option(metavar="FILE", help="Write each row's weight to a .csv or .parquet file.")
     ] = None,
     id: Annotated[str | None, Option(metavar="COLUMN", help="The column that keys the weights.")] = None,
+    grouping: Annotated[
+        str | None, Option(metavar="A+B", help="Weight this grouping, not the recommended one.")
+    ] = None,
     sheet: options.Sheet = None,
     report: options.Report = None,
     style: FormatOption = Format.table,
 ) -> None:
     """Rank the groupings of your training metadata, before any training."""
     given = dict(locals())
-    check_destination(weights, (".csv", ".parquet"), [file, target])
+    check_destination(weights, TABLE_SUFFIXES, [file, target])
     check_destination(report, options.HTML, [file, target])
     if (weights is None) != (id is None):
         raise UserError("--weights FILE and --id COLUMN go together: the weights are keyed by id. Give both.")
 
-    from companion.advice.advise.ranking import advice_on
-    from companion.advice.advise.report import advice_json, advice_page, advice_text
+    from companion.advice.advise import ranking
+    from companion.advice.advise.report import advice_json, advice_page, advice_tables, advice_text
     from companion.advice.weights import weights_of
 
-    advice = advice_on(file, carry=[id] if id else [], **options.keywords(given, "weights", "id"))
-    if weights and id:
-        _write_weights(weights_of(advice, id=id), weights)
-    result = advice.result()
-    if report:
-        write(report, advice_page(result, advice.cells(), source=file.name).encode())
-    if style is Format.csv:
-        about = result.attrs
-        notice("\n".join([about["advice"], f"Assumption: {about['assumption']}", *about["notes"]]))
-        print_table(result, style)
+    labels = _labels(label, file, sheet)
+    keywords = options.keywords(given, "weights", "id", "each") | {"label": labels}
+    if not (weights and id):
+        result = ranking.advise(file, each=each, **keywords)
+    elif each or len(labels) > 1:
+        raise UserError("--weights is for one label. Name one column, and any finding with --positive.")
     else:
+        advice = ranking.advice_on(file, carry=[id], **keywords)
+        write_table(weights, weights_of(advice, id=id))
+        result = advice.result()
+    if report:
+        write(report, advice_page(result, source=file.name).encode())
+    if style in (Format.table, Format.json):
         emit(advice_json(result) if style is Format.json else advice_text(result))
-
-
-def _write_weights(weights: "pd.DataFrame", path: Path) -> None:
-    if path.suffix.casefold() == ".parquet":
-        write(path, weights.to_parquet(index=False))
         return
-    if altered := sum(output.inert(key) != key for key in weights.iloc[:, 0].tolist()):
-        notice(f"{altered:,} ids like formulas got a leading apostrophe. A .parquet file keeps them exact.")
-    write(path, output.to_csv(weights).encode())
+    about = result.attrs
+    notice("\n".join([about["advice"], f"Assumption: {about['assumption']}", *about["notes"]]))
+    for table in [result] if style is Format.csv else advice_tables(result).values():
+        print_table(table, style)
+
+
+def _labels(text: str, file: Path, sheet: str | None) -> list[str]:
+    """The columns that `--label` names. A column's own name may hold a comma."""
+    from companion.tables.reading import read_table
+
+    if "," not in text:
+        return [text]
+    if file.is_file():  # a pipe can be read only once
+        with suppress(UserError):
+            return read_table(file, [text], sheet=sheet).columns.tolist()
+    return options.listed(text)
 
 
 def audit(
@@ -129,13 +142,14 @@ def audit(
     check_destination(report, options.HTML, [file, training])
 
     from companion.advice.audit import auditing
-    from companion.advice.audit.report import audit_page, audit_text
+    from companion.advice.audit.report import audit_page, audit_tables, audit_text
 
     result = auditing.audit(file, **options.keywords(given))
     if report:
         write(report, audit_page(result, source=file.name).encode())
     if style is Format.table:
         emit(audit_text(result))
-    else:
-        notice("\n".join(result.attrs["notes"]))
-        print_table(result, style)
+        return
+    notice("\n".join([result.attrs["summary"], *result.attrs["notes"]]))
+    for table in [result] if style in (Format.csv, Format.json) else audit_tables(result).values():
+        print_table(table, style)

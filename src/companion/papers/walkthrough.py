@@ -7,18 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
-from companion.advice.advise.charts import removed
-from companion.advice.audit.auditing import audit
-from companion.advice.audit.report import clear_gaps, comparison
+from companion.advice.audit.auditing import DETAILS, audit
 from companion.advice.coding.counts import FEW_ROWS
-from companion.advice.trial.findings import ERM, findings, on_test_rows
+from companion.advice.trial.findings import COLUMNS, ERM, findings, on_test_rows
 from companion.advice.trial.planning import METHODS, Trial, plan_trial
-from companion.advice.trial.report import by_group, by_model, less_erm, separable
-from companion.datasets import catalogue
 from companion.datasets.designs import Separability
 from companion.datasets.draws import draw
 from companion.datasets.sources.ham10000 import LAYOUT
@@ -56,33 +51,6 @@ class Steps:
     audit: pd.DataFrame
     sweep: pd.DataFrame
 
-    def ranking_chart(self, top: int) -> alt.typing.ChartType:
-        """The divergence that the `top` groupings remove, as in the report of `advise`."""
-        return removed(self.advise.head(top))
-
-    def clearest_gap(self) -> pd.DataFrame:
-        """The gap furthest outside its interval, as measured and once balanced, or no rows if none is clear.
-
-        `between` names its two groups, and `measure` its metric.
-        """
-        gaps = clear_gaps(self.audit)
-        measured = gaps[gaps["balanced_on"].isna() & (gaps["low"] * gaps["high"] > 0)]
-        clarity = measured["estimate"].abs() / (measured["high"] - measured["low"])
-        rows = gaps[gaps["gap"].isin(measured["gap"][clarity.nlargest(1).index])]
-        return rows.assign(between=[comparison(row) for _, row in rows.iterrows()])
-
-    def models(self) -> pd.DataFrame:
-        """Each model's AUC less ERM's, with a `line` for the model and a `panel` for the population."""
-        return less_erm(by_model(self.sweep))
-
-    def groups(self) -> pd.DataFrame:
-        """The leading `model` less ERM, with a `line` for each group and a `panel` for each metric."""
-        return less_erm(by_group(self.sweep))
-
-    def separability(self) -> pd.DataFrame:
-        """The AUC with which the inputs tell each group, a `line`, from the rest."""
-        return separable(self.sweep)
-
 
 def steps(file: str = "", *, seeds: int = 0, **options: Any) -> Steps:
     """Advise, audit and sweep on a `file`, or with none on HAM10000. `seeds=0` takes all that are recorded.
@@ -100,16 +68,13 @@ def steps(file: str = "", *, seeds: int = 0, **options: Any) -> Steps:
 
     if stray := [name for name in _FIXED if name in options]:
         raise UserError(f"The parameter {stray[0]} is for your own table. Give file too, or leave it out.")
-    options, folder, entry = _HAM10000 | options, data_folder(), catalogue.dataset("ham10000")
+    options, folder = _HAM10000 | options, data_folder()
     stored = [recorded().table(key) for key in _keys(options, seeds, folder)] if uses_recorded(False) else []
     origin, tables = "Recorded", [table.drop(columns="origin") for table in stored if table is not None]
     if len(tables) < 3:
         origin, tables = "Computed here", _computed(_on_ham10000(options, seeds, folder), options)
-    source = f"{origin}, from HAM10000, by {entry.credit}."
-    copy = entry.recorded_copy if entry.identity(folder) == entry.recorded_identity else ""
-    models = (
-        f"{source} Linear heads on frozen {Path(options.get('backbone', 'ResNet-18')).name}. {copy}".strip()
-    )
+    source = f"{origin}: HAM10000."
+    models = f"{source} Linear heads on frozen {Path(options.get('backbone', 'ResNet-18')).name}."
     for table, words in zip(tables, (source, models, models), strict=True):
         table.attrs["source"] = words
     return Steps(options, seeds, *tables)
@@ -127,10 +92,12 @@ def summaries(*, data: str | Path | None = None, **where: Any) -> dict[str, pd.D
 
 
 def _keys(options: dict[str, Any], seeds: int, folder: Path) -> list[str]:
-    """The keys of the three tables. Those of some heads stand for the data, and for their code and recipe."""
+    """The keys of the three tables. Those of some heads stand for the data, the code and the recipe."""
     heads = [spec.key for spec in plan("ham10000", methods=METHODS, groupings="A", data=folder)]
     each = {"advise": None, "audit": None, "sweep": seeds}
-    return [digest(["your_data", step, heads, options, count]) for step, count in each.items()]
+    return [
+        digest(["your_data", step, heads, options, count, COLUMNS, DETAILS]) for step, count in each.items()
+    ]
 
 
 def _computed(trial: Trial, options: dict[str, Any], **where: Any) -> list[pd.DataFrame]:
@@ -151,7 +118,9 @@ def _audited(trial: Trial, run: Run, patient: str | None) -> pd.DataFrame:
     scores, threshold = on_test_rows(run)
     label = coded.label.name
     gaps = audit(
-        coded.rows[test].assign(**{label: coded.label.codes[test], _SCORE: scores}),
+        coded.rows[test].assign(
+            **{label: np.where(coded.label.codes[test], "positive", "negative"), _SCORE: scores}
+        ),
         label=label,
         score=_SCORE,
         attributes=list(coded.attributes),

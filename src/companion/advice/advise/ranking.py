@@ -1,7 +1,8 @@
 """`advise`: rank the groupings of a table before any training, and recommend one or none."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, product
 from math import comb, prod
 from typing import Any, Literal
@@ -11,19 +12,28 @@ import pandas as pd
 from scipy.special import entr
 
 from companion.advice.advise import wording
-from companion.advice.advise.targets import Target, independent, measure, read_target, whole_divergence
+from companion.advice.advise.several import by_label, coded_by_label
+from companion.advice.advise.targets import (
+    Target,
+    independent,
+    keeping_classes,
+    measure,
+    optimal_weights,
+    read_target,
+    whole_divergence,
+)
 from companion.advice.coding.columns import Bins
 from companion.advice.coding.counts import Candidate, Counter, earns_place, moulton_factor
+from companion.advice.coding.naming import MAX_GROUPS, named_candidate
 from companion.advice.coding.table import CodedTable, Unknown, names, prepare
 from companion.errors import UserError
 from companion.tables.reading import Table
 
-#: The chance, over all candidates together, of taking noise for a gain.
+#: The chance, over all candidates and labels together, of taking noise for a gain.
 RISK = 0.01
 #: The simplest grouping with this share of the best gain is recommended.
 ENOUGH = 0.9
 MAX_CANDIDATES = 2000
-MAX_GROUPS = 2000
 MIN_MEAN_ROWS = 5
 #: A grouping is costly if it keeps less of the effective sample, or cannot reach more of the target.
 MIN_EFFECTIVE = 0.1
@@ -49,6 +59,8 @@ class Advice:
     candidates: list[Candidate]
     divergence: float
     skipped: int
+    #: The reader's own choice of a grouping to weight.
+    named: Candidate | None = None
 
     @property
     def chosen(self) -> Candidate | None:
@@ -56,17 +68,32 @@ class Advice:
 
     @property
     def repairable(self) -> bool:
-        """False if so much of the target lies in the chosen grouping's empty cells that weights mislead."""
-        return self.chosen is None or bool(self.groupings["unreachable"].iloc[0] <= MAX_UNREACHABLE)
+        return self.chosen is None or self.repairs(self.chosen)
 
-    def cells(self) -> pd.DataFrame:
-        """Each `group` of the first grouping, its `rows`, and the `target_rows` that the target gives it."""
-        coded, candidate = self.coded, self.candidates[0]
-        table = candidate.table(coded)
-        wanted = self.target.of(candidate, coded) if self.target else independent(table)
+    @property
+    def weighted(self) -> Candidate | None:
+        return self.named or self.chosen
+
+    def tables(self, candidate: Candidate) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each group of a grouping: its rows, its share in the target, and its rows' optimal weight."""
+        table = candidate.table(self.coded)
+        wanted = self.target.of(candidate, self.coded) if self.target else independent(table)
+        return table, wanted, optimal_weights(table, keeping_classes(table, wanted))
+
+    def repairs(self, candidate: Candidate) -> bool:
+        """False if so much of the target lies in a grouping's empty cells that weights mislead."""
+        table, wanted, _ = self.tables(candidate)
+        return bool(wanted[table == 0].sum() <= MAX_UNREACHABLE)
+
+    def cells(self, candidate: Candidate) -> pd.DataFrame:
+        """Each `group` of a grouping, its `rows`, the `target_rows` that it should have, and its `weight`."""
+        coded, (table, wanted, weights) = self.coded, self.tables(candidate)
         levels = [[f"{c.name} = {level}" for level in c.levels] for c in candidate.parts(coded)]
         groups = pd.DataFrame({"group": map(", ".join, product(*levels)), "rows": table.ravel()})
-        groups["target_rows"] = wanted.ravel() * len(coded)
+        groups = groups.assign(
+            target_rows=wanted.ravel() * len(coded),
+            weight=weights.ravel() if self.repairs(candidate) else None,
+        )
         return groups[(table + wanted).ravel() > 0].reset_index(drop=True)
 
     def result(self) -> pd.DataFrame:
@@ -77,12 +104,16 @@ class Advice:
 
     def summary(self) -> dict[str, Any]:
         """Everything but the ranking, as plain values."""
+        weighted = self.weighted
         return {
             "verdict": "mitigate" if self.chosen else "do-not-mitigate",
             "recommended": list(self.chosen.attributes) if self.chosen else [],
             "grouping": self.chosen.name(self.coded) if self.chosen else None,
             "repairable": self.repairable,
             "advice": wording.advice(self),
+            "action": wording.action(self),
+            "weighted": weighted.name(self.coded) if weighted else None,
+            "weights": self.cells(weighted).to_dict("records") if weighted else [],
             "assumption": wording.assumption(self),
             "divergence": self.divergence,
             "rows": len(self.coded),
@@ -96,7 +127,7 @@ class Advice:
 def advise(
     table: Table,
     *,
-    label: str,
+    label: str | Sequence[str],
     attributes: str | Sequence[str],
     patient: str | None = None,
     positive: str | Sequence[object] | None = None,
@@ -109,12 +140,15 @@ def advise(
     unknown: Unknown | None = None,
     blank_is_negative: bool = False,
     cut: float | None = None,
+    grouping: str | None = None,
+    each: bool = False,
 ) -> pd.DataFrame:
     """Rank groupings of training metadata by the divergence from the target that reweighting removes.
 
     Args:
         table: A DataFrame, or the path of a CSV, TSV, Excel or Parquet file, with a row for each example.
-        label: The column that the model will predict. It may have several classes.
+        label: The column that the model will predict. It may have several classes. A list of columns gives
+            the advice for each.
         attributes: The columns that the model should not lean on.
         patient: The column whose rows are not independent. Intervals and tests are clustered by it.
         positive: Classes to merge into one, against all the others. A label that lists findings, such as
@@ -131,28 +165,45 @@ def advise(
         unknown: Codes that mean "no value": a list for the label and every attribute, or a list by column.
         blank_is_negative: Whether an empty label means no, and not a missing value.
         cut: The value from which a numeric label, such as a share of raters, is positive.
+        grouping: The grouping whose weights to list, such as `ill+drain`, in place of the recommended one.
+        each: Take each class or finding of the label, or each of `positive`, as a label against the rest.
 
     Returns:
-        One row a grouping, best first. Its `attrs` hold `verdict`, `recommended`, `advice`,
-        `assumption`, `divergence`, `small_groups` and `notes`.
+        One row a grouping, best first. Its `attrs` hold `verdict`, `recommended`, `advice`, `action`,
+        `weights`, `assumption`, `divergence`, `small_groups` and `notes`. With several labels, one row a
+        `label`, with its `verdict` and the grouping that is recommended, or else came nearest.
 
     >>> rows = pd.DataFrame({"ill": [0, 1] * 200, "drain": [0, 1] * 175 + [1, 0] * 25})
     >>> ranking = advise(rows, label="ill", attributes=["drain"])
     >>> ranking.attrs["verdict"], ranking.attrs["recommended"], round(float(ranking["removed"][0]), 3)
     ('mitigate', ['drain'], 0.413)
     """
-    return advice_on(**locals()).result()
+    options = dict(locals())
+    if not options.pop("each") and len(names(label)) < 2:
+        return advice_on(**options).result()
+    if options.pop("target") is not None or options.pop("grouping") is not None:
+        raise UserError("--target and --grouping are for one label. Name one, without --each.")
+    _check_order(len(names(attributes)), options.pop("max_order"))
+    count, tables = coded_by_label(each=each, **options)
+    searched = ((name, coded.searched(np.ones(len(coded), dtype=bool), count)) for name, coded in tables)
+    return by_label(searched, count, partial(rank, max_order=max_order))
 
 
 def advice_on(
-    table: Table, *, target: Table | None = None, max_order: int | None = None, **options: Any
+    table: Table,
+    *,
+    target: Table | None = None,
+    max_order: int | None = None,
+    grouping: str | None = None,
+    **options: Any,
 ) -> Advice:
     """Read a table's training rows, settle their levels and rank them. Other options go to `prepare`."""
     _check_order(len(names(options["attributes"])), max_order)
     coded = prepare(table, only="training", **options)
     if target is None:
         coded = coded.searched(np.ones(len(coded), dtype=bool))
-    return rank(coded, target=target, max_order=max_order)
+    named = None if grouping is None else named_candidate(grouping, coded)
+    return replace(rank(coded, target=target, max_order=max_order), named=named)
 
 
 def _check_order(attributes: int, max_order: int | None) -> int:
@@ -169,9 +220,17 @@ def _check_order(attributes: int, max_order: int | None) -> int:
 
 
 def rank(
-    coded: CodedTable, *, target: Table | None = None, max_order: int | None = None, negligible: float = 0.01
+    coded: CodedTable,
+    *,
+    target: Table | None = None,
+    max_order: int | None = None,
+    negligible: float = 0.01,
+    labels: int = 1,
 ) -> Advice:
-    """Rank every grouping. A gain under `negligible` times the label's entropy is not worth weights."""
+    """Rank every grouping. A gain under `negligible` times the label's entropy is not worth weights.
+
+    The risk of a false finding is shared among this many `labels`.
+    """
     goal = read_target(target, coded)
     order = _check_order(len(coded.attributes), max_order)
     subsets = [chosen for size in range(order + 1) for chosen in combinations(coded.attributes, size)]
@@ -180,7 +239,7 @@ def rank(
     skipped = len(subsets) - len(candidates)
     candidates += [Candidate((name,), with_label=False) for name in coded.attributes]
 
-    table = _measure_all(coded, goal, candidates)
+    table = _measure_all(coded, goal, candidates, RISK / labels / len(candidates))
     entropy = entr(np.bincount(coded.label.codes) / len(coded)).sum()
     table["status"] = _statuses(table, coded, candidates, negligible * entropy)
     table["place"] = table["status"].map(STATUSES.index)
@@ -214,13 +273,14 @@ def _statuses(table: pd.DataFrame, coded: CodedTable, candidates: list[Candidate
     return status
 
 
-def _measure_all(coded: CodedTable, target: Target | None, candidates: list[Candidate]) -> pd.DataFrame:
+def _measure_all(
+    coded: CodedTable, target: Target | None, candidates: list[Candidate], risk: float
+) -> pd.DataFrame:
     count = Counter(coded)
     inflation = {name: count.design_effect(name) for name in coded.attributes}
     inflation[label := coded.label.name] = of_label = count.design_effect()
     if target is None:
         inflation = {n: moulton_factor(of_label, own, count.patient_size) for n, own in inflation.items()}
-    risk = RISK / len(candidates)
 
     rows = []
     for candidate in candidates:

@@ -1,17 +1,19 @@
 """The advice, laid out for a terminal or a page. The whole ranking is in `--format csv` and `json`."""
 
 import json
-from textwrap import fill
 
 import numpy as np
 import pandas as pd
 
-from companion.advice.text import WIDTH, as_list, as_table, whole_numbers
+from companion.advice.coding.columns import joined
+from companion.advice.text import as_report, whole_numbers
 from companion.analysis.words import decimals, interval
 
 SHOWN = 15
 CHARTED_GROUPINGS = 12
+SHOWN_CELLS = 40
 CHARTED_CELLS = 16
+_OF_LABELS = ["Removed by optimal weights", "Noise floor", "Effective rows"]
 
 
 def ranking_view(rows: pd.DataFrame) -> pd.DataFrame:
@@ -37,45 +39,90 @@ def ranking_view(rows: pd.DataFrame) -> pd.DataFrame:
     return view if np.isfinite(rows["remaining"]).all() else view.drop(columns="Left")
 
 
+def _weight_view(cells: pd.DataFrame) -> pd.DataFrame:
+    weights = ["–" if weight is None else f"{weight:.3f}" for weight in cells["weight"]]
+    sizes = {"Rows": whole_numbers(cells["rows"]), "In the target": whole_numbers(cells["target_rows"])}
+    return pd.DataFrame({"Group": cells["group"], **sizes, "Weight": weights})
+
+
+def _label_view(result: pd.DataFrame) -> pd.DataFrame:
+    """The result of `advise` on several labels."""
+    advice = ("no: " + result["status"]).mask(result["verdict_alone"] == "mitigate", "perhaps")
+    advice = advice.mask(result["verdict"] == "mitigate", "yes")
+    view = {
+        "Label": result["label"],
+        "Positives": [count.replace("nan", "–") for count in whole_numbers(result["positives"])],
+        "Mitigate?": advice.where(result["repairable"], "yes, but not with weights"),
+        "Attributes": result["attributes"].map(joined),
+    }
+    return pd.DataFrame(view).join(ranking_view(result)[_OF_LABELS])
+
+
+def _cells(result: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(result.attrs["weights"], columns=["group", "rows", "target_rows", "weight"])
+
+
+def _furthest(cells: pd.DataFrame, most: int) -> pd.DataFrame:
+    """The groups that are furthest from their target, in their own order."""
+    distance = (cells["target_rows"] - cells["rows"]).abs().astype(float)
+    return cells.loc[distance.nlargest(most).index.sort_values()]
+
+
+def advice_tables(result: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The main tables, by heading."""
+    if "label" in result:
+        return {
+            "Each label, with the recommended attributes, or else the one that came nearest:": _label_view(
+                result
+            )
+        }
+    cells, tables = _cells(result), {}
+    if len(shown := _furthest(cells, SHOWN_CELLS)):
+        some = f", for the {len(shown)} of {len(cells):,} groups furthest from the target" * (
+            len(shown) < len(cells)
+        )
+        tables[f"The weights of {result.attrs['weighted']}{some}:"] = _weight_view(shown)
+    best = (
+        f"The best {SHOWN} of {len(result):,} groupings:"
+        if len(result) > SHOWN
+        else "The groupings, best first:"
+    )
+    return tables | {best: ranking_view(result.head(SHOWN))}
+
+
 def advice_text(result: pd.DataFrame) -> str:
     """The result of `advise`, for a terminal."""
-    summary, hidden = result.attrs, len(result) - SHOWN
-    more = [f"{hidden:,} lower groupings are not shown; --format csv gives them all."] if hidden > 0 else []
-    return "\n\n".join(
-        [
-            fill(summary["advice"], WIDTH),
-            fill(f"Assumption: {summary['assumption']}", WIDTH),
-            as_table(ranking_view(result.head(SHOWN))),
-            as_list(summary["notes"] + more),
-        ]
-    )
+    about = result.attrs
+    words = [about["advice"], about["action"], f"Assumption: {about['assumption']}"]
+    return as_report(words, advice_tables(result), about["notes"])
 
 
 def advice_json(result: pd.DataFrame) -> str:
     """The result of `advise`, whole. JSON has no infinity, so that is null."""
-    divergence = result.attrs["divergence"]
-    fields = {
-        "divergence": divergence if np.isfinite(divergence) else None,
-        "groupings": json.loads(result.to_json(orient="records")),
-    }
+    fields = {"labels" if "label" in result else "groupings": json.loads(result.to_json(orient="records"))}
+    if np.isinf(result.attrs.get("divergence", 0)):
+        fields["divergence"] = None
     return json.dumps(result.attrs | fields, indent=2)
 
 
-def advice_page(result: pd.DataFrame, cells: pd.DataFrame, *, source: str) -> str:
-    """The page for the result of `advise`, and the `cells` of its first grouping. `source` names the data."""
+def advice_page(result: pd.DataFrame, *, source: str) -> str:
+    """The page for the result of `advise`. `source` names the data."""
     from companion.advice.advise import charts
     from companion.advice.pages import render
 
-    top = result.head(CHARTED_GROUPINGS)
-    furthest = (cells["target_rows"] - cells["rows"]).abs().nlargest(CHARTED_CELLS).index.sort_values()
+    if "label" in result:
+        chart, view = charts.removed(result, "label"), _label_view(result)
+        return render("labels.html", source=source, **result.attrs, removed=chart, labels=view)
+    top, cells = result.head(CHARTED_GROUPINGS), _cells(result)
+    furthest = _furthest(cells, CHARTED_CELLS)
     return render(
         "advice.html",
         source=source,
         **result.attrs,
         removed=charts.removed(top),
-        first=top["grouping"].iloc[0],
-        cells=charts.cell_sizes(cells.loc[furthest]),
+        sizes=charts.cell_sizes(furthest) if len(cells) else None,
         hidden_cells=len(cells) - len(furthest),
+        cells=_weight_view(cells),
         top=ranking_view(top),
         rest=ranking_view(result.iloc[len(top) :]),
     )

@@ -3,11 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
+from companion.advice.coding.columns import joined
 from companion.advice.coding.counts import FEW_ROWS
 from companion.advice.coding.spellings import MISSING_LEVEL
 from companion.advice.coding.table import CodedTable
-from companion.analysis.words import decimals
+from companion.analysis.words import decimals, listed
 
 if TYPE_CHECKING:
     from companion.advice.advise.ranking import Advice
@@ -15,12 +17,16 @@ if TYPE_CHECKING:
 NAMED_GROUPS = 3
 #: A level is small if it has under this share of the rows that the average level has.
 SMALL = 0.25
+ACTION_BY_LABEL = (
+    "For one label's whole ranking and its weights, run advise on it alone, with --weights FILE --id COLUMN. "
+    "Name a finding with --positive."
+)
 
 
-def assumption(advice: "Advice") -> str:
+def assumption(advice: "Advice", label: str = "") -> str:
     if advice.target:
         return "The target table is taken to be exactly the population in which the model will be used."
-    label, attributes = advice.coded.label.name, ", ".join(advice.coded.attributes)
+    label, attributes = label or advice.coded.label.name, ", ".join(advice.coded.attributes)
     return (
         f"Where the model will be used, {label} is independent of {attributes}, and is as common as "
         "it is here. Data alone cannot show that an association is spurious: leave out any attribute that "
@@ -51,6 +57,33 @@ def advice(advice: "Advice") -> str:
     )
 
 
+def action(advice: "Advice") -> str:
+    """What to do next."""
+    if not (weighted := advice.weighted):
+        return "Train as usual. Then measure each group on held-out rows, with companion audit."
+    name = weighted.name(advice.coded)
+    if not advice.repairs(weighted):
+        return f"{name} has groups with no training rows. Collect such rows, or merge levels, and ask again."
+    whose = "" if weighted == advice.chosen else ", the grouping that you named"
+    return (
+        f"Multiply each training row's loss by the weight of its group in {name}{whose}. --weights FILE "
+        "--id COLUMN writes a weight for every row, and companion sweep tests whether they help."
+    )
+
+
+def advice_by_label(result: pd.DataFrame) -> str:
+    """The advice on several labels, from a row for each."""
+    sure = result["verdict"] == "mitigate"
+    words = f"No clear shortcut for any of the {len(result)} labels."
+    if sure.any():
+        by_grouping = result["label"][sure].groupby(result["recommended"].map(joined), sort=False).agg(listed)
+        cases = [f"on {name or 'the label alone'} for {labels}" for name, labels in by_grouping.items()]
+        words = f"Mitigate for {sure.sum()} of the {len(result)} labels: {'; '.join(cases)}."
+    if len(perhaps := result["label"][~sure & (result["verdict_alone"] == "mitigate")]):
+        words += f" Perhaps for {listed(perhaps)}: each passes alone, but not among so many labels."
+    return words
+
+
 def small_groups(coded: CodedTable) -> list[dict[str, Any]]:
     """The `attribute`, `group` and `rows` of each level with far fewer rows than the rest, smallest first."""
     found: list[dict[str, Any]] = [
@@ -79,7 +112,7 @@ def caveats(advice: "Advice") -> list[str]:
     best, notes = advice.groupings.iloc[0], []
     digits = f".{decimals(best['low'], best['high'])}f"
     if advice.chosen and best["smallest_cell"] < FEW_ROWS:
-        groups = advice.cells().query("rows < @FEW_ROWS and target_rows > 0")
+        groups = advice.cells(advice.chosen).query("rows < @FEW_ROWS and target_rows > 0")
         worst = groups.loc[(groups["target_rows"] / (groups["rows"] + 0.5)).idxmax()]
         empty = (
             f", and {best['empty_cells']} have none, which no weights repair" if best["empty_cells"] else ""
@@ -102,13 +135,17 @@ def caveats(advice: "Advice") -> list[str]:
             f"sample of {rival['effective_rows']:,.0f}, and {rival['unreachable']:.0%} of the target in "
             "empty cells."
         )
-    if advice.chosen and (small := _about_small_groups(advice)):
-        notes.append(small)
     if np.isinf(advice.divergence):
         notes.append(
             "The table of the label by all attributes at once has empty cells, so the whole divergence is "
             "infinite. What each grouping removes needs only its own table, and is still measured."
         )
+    return notes + about_rows(advice, small=bool(advice.chosen))
+
+
+def about_rows(advice: "Advice", *, small: bool = True) -> list[str]:
+    """The caveats that do not depend on the recommendation."""
+    notes = [words] if small and (words := _about_small_groups(advice)) else []
     if advice.skipped:
         notes.append(f"Intersections left out for having too many groups for the rows: {advice.skipped:,}.")
     if advice.coded.patients is None:

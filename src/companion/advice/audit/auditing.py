@@ -10,14 +10,15 @@ import pandas as pd
 import pyarrow as pa
 
 from companion.advice.audit.bootstrap import Bootstrap
-from companion.advice.audit.gaps import attribute_rows, group_rows
+from companion.advice.audit.gaps import attribute_rows, beyond_chance, group_rows
+from companion.advice.audit.headline import headline
 from companion.advice.audit.proportions import read_training, training_cells
 from companion.advice.audit.report import ACCURACY_NAMES
 from companion.advice.coding.columns import Bins, joined
 from companion.advice.coding.counts import Candidate
 from companion.advice.coding.spellings import level_keys
 from companion.advice.coding.table import CodedTable, Unknown, names, one_name, prepare
-from companion.advice.text import EVERYONE
+from companion.advice.text import EVERYONE, cell_names
 from companion.errors import UserError
 from companion.tables.reading import Table
 
@@ -28,8 +29,10 @@ OBVIOUS_CLASSES = [["0", "1"], ["-1", "1"]]
 #: The options that `audit` reads a table with, just as `advise` does.
 SHARED = ("patient", "positive", "bins", "missing", "sheet", "split", "unknown", "blank_is_negative", "cut")
 COLUMNS = ["attribute", "group", "metric", "estimate", "low", "high", "n"]
-DETAILS = ["reference", "balanced_on", "resamples", "note"]
-GROUPINGS = ["training_grouping", "selection_grouping", "reporting_grouping"]
+DETAILS = [
+    *("reference", "balanced_on", "resamples", "note"),
+    *("training_grouping", "selection_grouping", "reporting_grouping", "cell", "clear"),
+]
 
 
 def audit(
@@ -78,7 +81,8 @@ def audit(
 
     Returns:
         One row an estimate: `attribute`, `group`, `metric`, `estimate`, `low`, `high`, `n` and details.
-        Its `attrs` hold `notes`.
+        A gap is `clear` if it stands after allowing for the number examined. The `attrs` hold `summary`,
+        `worse_off`, `worst_cell` and `notes`.
 
     >>> rows = pd.DataFrame({"ill": [0, 1, 0, 1], "risk": [0.1, 0.9, 0.6, 0.4], "sex": ["f", "f", "m", "m"]})
     >>> audit(rows, label="ill", score="risk", attributes="sex").query("metric == 'auc'")["estimate"].tolist()
@@ -120,16 +124,20 @@ def audit(
         titles = levels[0] if single else [joined(level) for level in product(*levels)]
         cells = training_cells(trained, coded, parts) if trained else None
         attribute = parts[0] if single else joined(parts)
-        for row in attribute_rows(bootstrap, groups, titles, others, cells):
+        named = cell_names(label, coded.label.levels, attribute, titles)
+        for row in attribute_rows(bootstrap, groups, titles, others, cells, named):
             reporting = joined((label,) * (row["metric"] in ACCURACY_NAMES) + parts)
             rows.append(row | {"attribute": attribute, "reporting_grouping": reporting})
 
-    result = pd.DataFrame(rows, columns=COLUMNS + DETAILS + GROUPINGS)
-    result = result.assign(training_grouping=trained_on, selection_grouping=selected_on)
+    result = pd.DataFrame(rows, columns=[*COLUMNS, *DETAILS, "pair"])
+    pairs, clear = result.pop("pair").dropna(), pd.Series(pd.NA, result.index, dtype="boolean")
+    for _, family in pairs.groupby(result["balanced_on"].isna()):
+        clear[family.index] = beyond_chance(family)
+    result = result.assign(training_grouping=trained_on, selection_grouping=selected_on, clear=clear)
     notes = _notes(coded, bootstrap.flagged, overall["auc"][0], threshold, resamples)
     notes += training_notes
     notes.append(f"The model's training grouping: {trained_on}. Its selection grouping: {selected_on}.")
-    result.attrs = {"missing": coded.missing, "notes": notes}
+    result.attrs = headline(result, label, coded.label.levels) | {"missing": coded.missing, "notes": notes}
     return result
 
 

@@ -9,12 +9,13 @@ three, each row of `draws` is one share.
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 from scipy.special import betaincinv
 
 from companion.advice.audit.bootstrap import Bootstrap, Metrics
 from companion.advice.audit.proportions import Training
 from companion.advice.coding.counts import FEW_ROWS, ratio
-from companion.advice.text import EVERYONE
+from companion.advice.text import EVERYONE, HEADLINE_METRICS
 
 #: The metrics that do not depend on prevalence, and so can be compared after balancing within each class.
 BALANCED = ("auc", "balanced_accuracy", "true_positive_rate", "false_positive_rate")
@@ -51,13 +52,14 @@ def attribute_rows(
     levels: Sequence[str],
     others: Mapping[str, np.ndarray],
     training: Training | None,
+    cell_names: Sequence[str],
 ) -> Iterator[ResultRow]:
-    """Every row for one attribute. Gaps are from its largest group."""
+    """Every row for one attribute. Gaps are from its largest group. `cell_names` go by level, then class."""
     members = [np.flatnonzero(codes == code).astype(np.int32) for code in range(len(levels))]
     measured = [bootstrap.metrics(rows) for rows in members]
     for level, rows, metrics in zip(levels, members, measured, strict=True):
         yield from group_rows(level, metrics, bootstrap.labels[rows])
-    yield from summary_rows(measured, len(codes), training)
+    yield from summary_rows(measured, len(codes), training, cell_names)
 
     largest = int(np.argmax([len(rows) for rows in members]))
     for code, (level, rows) in enumerate(zip(levels, members, strict=True)):
@@ -66,13 +68,35 @@ def attribute_rows(
         gaps = {metric: draws - measured[largest][metric] for metric, draws in measured[code].items()}
         for metric, draws in gaps.items():
             note = "undefined in one of the groups" if np.isnan(draws[0]) else None
-            yield _row(level, f"{metric}_gap", draws, len(rows), reference=levels[largest], note=note)
+            pair = _pair(metric, measured[code], measured[largest])
+            yield _row(level, f"{metric}_gap", draws, len(rows), reference=levels[largest], note=note, **pair)
         for name, other in others.items():
             ours, theirs = bootstrap.balanced(rows, members[largest], other)
             for metric in BALANCED:
                 left = ours[metric] - theirs[metric]
                 about = {"reference": levels[largest], "balanced_on": name, "note": _fate(gaps[metric], left)}
-                yield _row(level, f"{metric}_gap_balanced", left, len(rows), **about)
+                yield _row(
+                    level, f"{metric}_gap_balanced", left, len(rows), **about | _pair(metric, ours, theirs)
+                )
+
+
+def _pair(metric: str, ours: Metrics, theirs: Metrics) -> ResultRow:
+    """What `beyond_chance` needs of a gap: the two shares, and their sizes."""
+    draws = np.array([ours[metric], theirs[metric]])
+    if metric not in HEADLINE_METRICS or np.isnan(draws[:, 0]).any():
+        return {}
+    return {"pair": (draws[:, 0], _sizes(draws))}
+
+
+def beyond_chance(pairs: pd.Series) -> pd.Series:
+    """Which of these gaps leave out 0 in intervals that hold for all at once (Bonferroni, Newcombe).
+
+    Percentiles would not do: the resamples are too few for so small a risk, and say least of small groups.
+    """
+    share, size = (np.array([pair[part] for pair in pairs]) for part in (0, 1))
+    low, high = _exact_limits(share, size, TAIL / len(pairs))
+    reach = np.hypot(share - low, (high - share)[:, ::-1])
+    return pd.Series((share - share[:, ::-1] > reach).any(axis=1), pairs.index)
 
 
 def _side(draws: np.ndarray) -> int:
@@ -93,7 +117,9 @@ def _fate(gap: np.ndarray, left: np.ndarray) -> str:
     return "reverses" if after else "explained" if shrinks and left[0] / gap[0] < 0.5 else "unclear"
 
 
-def summary_rows(measured: list[Metrics], n: int, training: Training | None) -> Iterator[ResultRow]:
+def summary_rows(
+    measured: list[Metrics], n: int, training: Training | None, cell_names: Sequence[str]
+) -> Iterator[ResultRow]:
     """The rows that sum up the groups of one attribute: their ranges, and the worst and average cell."""
     # "Average" and "worst" accuracy mean nothing until the groups and their weights are named.
     cells = np.array([[1 - group["false_positive_rate"], group["true_positive_rate"]] for group in measured])
@@ -107,9 +133,9 @@ def summary_rows(measured: list[Metrics], n: int, training: Training | None) -> 
             low, high = _range_interval(draws)
             yield _row(EVERYONE, f"{metric}_range", spread, n, low=low, high=high)
 
-    cells = cells[present]
+    worst, cells = cell_names[int(np.nanargmin(cells[..., 0]))], cells[present]
     low, high = _least_interval(cells)
-    yield _row(EVERYONE, "worst_cell_accuracy", np.fmin.reduce(cells), n, low=low, high=high)
+    yield _row(EVERYONE, "worst_cell_accuracy", np.fmin.reduce(cells), n, low=low, high=high, cell=worst)
     yield _mean_row("cell_balanced_accuracy", cells, np.ones(len(cells)), len(cells), n)
     if training is not None:
         yield _mean_row("train_weighted_accuracy", cells, training.cells[present], training.rows, n)
@@ -174,8 +200,11 @@ def _sizes(draws: np.ndarray) -> np.ndarray:
 
 
 def _limits(draws: np.ndarray, risk: float) -> tuple[np.ndarray, np.ndarray]:
+    return _exact_limits(draws[:, 0], _sizes(draws), risk)
+
+
+def _exact_limits(share: np.ndarray, size: np.ndarray, risk: float) -> tuple[np.ndarray, np.ndarray]:
     """Clopper and Pearson's lower and upper limit for each share. Each fails with at most this `risk`."""
-    share, size = draws[:, 0].clip(0, 1), _sizes(draws)
-    hits, misses = size * share, size * (1 - share)
+    hits, misses = size * share.clip(0, 1), size * (1 - share.clip(0, 1))
     low, high = betaincinv(hits, misses + 1, risk), betaincinv(hits + 1, misses, 1 - risk)
     return np.where(hits > 0, low, 0), np.where(misses > 0, high, 1)

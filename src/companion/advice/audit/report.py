@@ -1,18 +1,24 @@
 """An audit, laid out for a terminal or a page. Every metric and gap is in `--format csv` and `json`."""
 
+import numpy as np
 import pandas as pd
 
-from companion.advice.text import EVERYONE, METRIC_NAMES, as_list, as_table, whole_numbers
+from companion.advice.audit.headline import examined, leading, worse_off
+from companion.advice.text import (
+    EVERYONE,
+    HEADLINE_METRICS,
+    METRIC_NAMES,
+    as_report,
+    in_a_sentence,
+    whole_numbers,
+)
 from companion.analysis.words import stated
 
-HEADLINE_METRICS = ("auc", "true_positive_rate", "false_positive_rate")
-NO_GAPS = "No gap in AUC, true positive rate or false positive rate has an interval that leaves out 0."
 ACCURACY_NAMES = {
     "worst_cell_accuracy": "In the worst cell",
     "cell_balanced_accuracy": "Cells weighted equally",
     "train_weighted_accuracy": "Cells weighted as in training",
 }
-CHARTED_GAPS = 2
 
 
 def _estimates(rows: pd.DataFrame) -> list[str]:
@@ -29,32 +35,32 @@ def _group_view(result: pd.DataFrame, metrics: tuple[str, ...] = HEADLINE_METRIC
     return view.assign(**columns)
 
 
-def clear_gaps(result: pd.DataFrame) -> pd.DataFrame:
-    """All the rows of each headline gap whose interval leaves out 0, as measured or once balanced."""
-    gaps = result.assign(measure=result["metric"].str.extract(r"(.*)_gap", expand=False))
-    gaps = gaps[gaps["measure"].isin(HEADLINE_METRICS)]
-    clear = (gaps["low"] > 0) | (gaps["high"] < 0)
-    one_gap = gaps.groupby(["attribute", "group", "measure"], sort=False).ngroup()
-    gaps = gaps.assign(gap=one_gap, measure=gaps["measure"].map(METRIC_NAMES))
-    return gaps[clear.groupby(one_gap).transform("any")].sort_values("gap", kind="stable")
+def _gaps(result: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows of the gaps that are clear, as measured or balanced, and of those that only leave out 0."""
+    gaps = examined(result)
+    clear, alone = (
+        marked.groupby(gaps["gap"]).transform("any").astype(bool)
+        for marked in (gaps["clear"], gaps["low"] * gaps["high"] > 0)
+    )
+    return gaps[clear], gaps[alone & ~clear]
 
 
-def _gap_view(gaps: pd.DataFrame) -> pd.DataFrame:
-    plain = gaps["balanced_on"].isna()
+def _gap_view(gaps: pd.DataFrame, worse: pd.DataFrame) -> pd.DataFrame:
+    plain, who = gaps["balanced_on"].isna(), worse.set_index("gap")["group"].to_dict()
+    who = gaps["gap"].map(lambda gap: f"worse for {who[gap]!r}" if gap in who else "")
     return pd.DataFrame(
         {
-            "Gap": [comparison(row) if plain[at] else "" for at, row in gaps.iterrows()],
-            "Metric": gaps["measure"].where(plain, ""),
+            "Gap": [_comparison(row) if plain[at] else "" for at, row in gaps.iterrows()],
+            "Metric": gaps["measure"].map(METRIC_NAMES).where(plain, ""),
             "Balanced on": gaps["balanced_on"].astype("str").fillna("nothing"),
             "Difference": _estimates(gaps),
-            "Finding": gaps["note"].astype("str").fillna(""),
+            "Finding": gaps["note"].astype("str").mask(plain, who),
         }
     )
 
 
-def comparison(row: pd.Series) -> str:
-    """The two groups that a row of `clear_gaps` compares."""
-    return f"{row['attribute']}: {row['group']}, against {row['reference']}"
+def _comparison(row: pd.Series) -> str:
+    return f"{row['attribute']}: {row['group']} less {row['reference']}"
 
 
 def _accuracy_view(result: pd.DataFrame) -> pd.DataFrame:
@@ -62,64 +68,67 @@ def _accuracy_view(result: pd.DataFrame) -> pd.DataFrame:
     plain = result[(result["attribute"] == EVERYONE) & (result["metric"] == "accuracy")].head(1)
     rows = pd.concat([plain, result[result["metric"].isin(ACCURACY_NAMES)]])
     kinds = rows["metric"].map(ACCURACY_NAMES).fillna("Rows weighted equally")
+    kinds += (" (" + rows["cell"].astype("str") + ")").fillna("")
     return pd.DataFrame(
         {"Cells": rows["reporting_grouping"], "Accuracy": kinds, "Estimate": _estimates(rows)}
     )
 
 
+def audit_tables(result: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The main tables, by heading."""
+    (clear, doubtful), worse = _gaps(result), worse_off(result)
+    tables = {
+        "Each group:": _group_view(result),
+        "Gaps that stand after allowing for the number examined:": _gap_view(clear, worse),
+        "Gaps that leave out 0, but that chance could give among so many:": _gap_view(doubtful, worse),
+        "Average and worst accuracy:": _accuracy_view(result),
+    }
+    return {heading: view for heading, view in tables.items() if len(view)}
+
+
 def audit_text(result: pd.DataFrame) -> str:
     """The result of `audit`, for a terminal."""
-    gaps = clear_gaps(result)
-    return "\n\n".join(
-        [
-            as_table(_group_view(result)),
-            "Gaps whose interval leaves out 0:" if len(gaps) else NO_GAPS,
-            *([as_table(_gap_view(gaps))] if len(gaps) else []),
-            as_table(_accuracy_view(result)),
-            as_list([*result.attrs["notes"], "--format csv gives every metric and gap."]),
-        ]
-    )
+    notes = [*result.attrs["notes"], "--format csv gives every metric and gap."]
+    return as_report(result.attrs["points"], audit_tables(result), notes)
 
 
 def audit_page(result: pd.DataFrame, *, source: str) -> str:
     """The page for the result of `audit`."""
+    from companion.advice.looks import keyed
     from companion.advice.pages import render
-    from companion.charts import PANEL
-    from companion.charts.estimates import by_category
 
-    def gap_chart(rows: pd.DataFrame) -> tuple[str, str, object]:
-        """One gap as measured, and after balancing on each other attribute, with its heading."""
-        balanced = "balanced on " + rows["balanced_on"].astype("str") + ": " + rows["note"].astype("str")
-        steps, measure = rows.assign(step=balanced.fillna("as measured")), rows["measure"].iloc[0]
-        title = f"{measure}: difference"
-        chart = by_category(steps, "step", title=title, series=None, panel=None, reference=0)
-        return comparison(rows.iloc[0]), measure, chart.properties(width=PANEL)
+    (clear, doubtful), worse = _gaps(result), worse_off(result)
+
+    def gap_chart(rows: pd.DataFrame) -> tuple[str, object]:
+        """One gap as measured, and after balancing on each other attribute, with its caption."""
+        balanced = "on " + rows["balanced_on"].astype("str") + ": " + rows["note"].astype("str")
+        stage = balanced.isna().map({True: "as measured", False: "balanced"})
+        steps = rows.assign(step=balanced.fillna("as measured"), stage=stage)
+        title = f"Gap in {in_a_sentence(rows['measure'].iloc[0])}"
+        return f"{title}, for {_comparison(rows.iloc[0])}.", keyed(
+            steps, "step", "stage", title=title, reference=0
+        )
 
     def group_chart(rows: pd.DataFrame) -> object:
         """A panel for each metric of one attribute's groups."""
         # Undefined estimates are not drawn, and must not decide the order of the panels.
         panels = pd.concat(each for _, each in rows.groupby("metric", sort=False))
         order = rows["group"].unique().tolist()
-        return by_category(
-            panels, "group", order=order, title=None, series=None, panel="metric", limits=(0, 1)
-        )
+        return keyed(panels, "group", "fares", order=order, title=None, panel="metric", limits=(0, 1))
 
-    gaps = clear_gaps(result)
-    # Chart the gaps that stand furthest outside their own uncertainty, a few for each attribute.
-    clarity = gaps["estimate"].abs() / (gaps["high"] - gaps["low"])
-    ordered = gaps.loc[clarity.sort_values(ascending=False).index].drop_duplicates("gap")
-    clearest = ordered.groupby("attribute").head(CHARTED_GAPS)["gap"]
     metrics = result[result["metric"].isin(HEADLINE_METRICS) & (result["attribute"] != EVERYONE)]
-    metrics = metrics.assign(metric=metrics["metric"].map(METRIC_NAMES))
+    keys = ["attribute", "group", "metric"]
+    behind = metrics.set_index(keys).index.isin(list(worse[keys].itertuples(index=False)))
+    fares = np.where(behind, "clearly worse than another", "not clearly worse")
+    metrics = metrics.assign(metric=metrics["metric"].map(METRIC_NAMES), fares=fares)
     return render(
         "audit.html",
         source=source,
-        notes=result.attrs["notes"],
+        **result.attrs,
         rows=result["n"].iloc[0],
-        no_gaps=NO_GAPS,
-        gap_count=gaps["gap"].nunique(),
-        gap_charts=[gap_chart(gaps[gaps["gap"] == gap]) for gap in clearest],
-        gaps=_gap_view(gaps),
+        gap_charts=[gap_chart(clear[clear["gap"] == gap]) for gap in leading(worse)["gap"]],
+        gaps=_gap_view(clear, worse),
+        doubtful=_gap_view(doubtful, worse),
         group_charts=[(name, group_chart(rows)) for name, rows in metrics.groupby("attribute", sort=False)],
         groups=_group_view(result),
         more=_group_view(result, tuple(m for m in METRIC_NAMES if m not in HEADLINE_METRICS)),

@@ -184,7 +184,7 @@ def to_levels(
     for at in sorted(range(len(keys)), key=lambda at: (-counts[at], spellings[at])):
         if keys[at] not in absent and spellings[at] not in variants.setdefault(keys[at], []):
             variants[keys[at]].append(spellings[at])
-    names = {key: words.tidy(variants[key][0]) for key in sorted(variants)}
+    names = {key: words.tidy(variants[key][0]) for key in words.in_order(variants)}
     if {"0", "1"} <= names.keys():
         written = {fold(text) for key in "01" for text in variants[key]}
         names |= {} if written in map(set, words.NO_AND_YES) else {"0": "0", "1": "1"}

@@ -9,7 +9,7 @@ import pandas as pd
 
 from companion.advice.coding import columns
 from companion.advice.coding.columns import MAX_LEVELS, MAX_UNBINNED, Column
-from companion.advice.coding.spellings import MAYBE_NO_VALUE, NEVER_LEVELS, level_keys, plain, spelt
+from companion.advice.coding.spellings import MAYBE_NO_VALUE, NEVER_LEVELS, in_order, level_keys, plain, spelt
 from companion.errors import UserError
 from companion.errors import unknown as unknown_name
 from companion.tables.numbers import as_numbers, as_text
@@ -44,7 +44,8 @@ def to_classes(
     if not merged and columns.too_many(len(classes.levels), len(values)):
         raise UserError(
             f"The label {name!r} has {len(classes.levels):,} classes in {len(values):,} rows (the limit is "
-            f"{MAX_LEVELS}, or half the rows). Name the positive ones with --positive, or give --cut."
+            f"{MAX_LEVELS}, or half the rows). Name the positive ones with --positive, or give --cut. "
+            "For advice on every finding in turn, give advise --each."
         )
     notes = list(classes.notes)
     if cut is not None:
@@ -65,8 +66,7 @@ def merge_classes(classes: Column, positive: list[str]) -> Column:
     chosen, found = _positives(classes.levels, positive)
     for wanted in positive:
         if wanted not in found:
-            parts = dict.fromkeys(part for each in _findings(classes.levels) for part in each)
-            raise unknown_name(f"{classes.name} in --positive:", wanted, list(parts)[:MAX_LEVELS])
+            raise unknown_name(f"{classes.name} in --positive:", wanted, every_finding(classes)[:MAX_LEVELS])
     if not chosen.any() or chosen.all():
         raise UserError(
             f"--positive must name some but not all of: {', '.join(classes.levels[:MAX_LEVELS])}."
@@ -89,6 +89,13 @@ def merge_classes(classes: Column, positive: list[str]) -> Column:
 
     codes = chosen.astype(np.int8)[classes.codes]
     return Column(classes.name, codes, (other, name), notes=tuple(notes), recode=recode)
+
+
+def every_finding(classes: Column) -> list[str]:
+    """The findings that the classes list, or the classes themselves, each in one spelling."""
+    parts = [part for each in _findings(classes.levels) for part in each if part]
+    spelling = dict(zip(level_keys(parts, is_label=True)[::-1], parts[::-1], strict=True))
+    return [spelling[key] for key in in_order(spelling)]
 
 
 def _blank(values: pd.Series) -> np.ndarray:

@@ -30,11 +30,14 @@ BAND_ADDS, CODES_ADD = 0.1, 0.25
 MIN_BAND_ROWS = 10
 
 
-def search(coded: "CodedTable", training: np.ndarray) -> dict[str, Column]:
-    """The attributes that need other levels, coded for every row. Only `training` labels are read."""
+def search(coded: "CodedTable", training: np.ndarray, labels: int) -> dict[str, Column]:
+    """The attributes that need other levels, coded for every row. Only `training` labels are read.
+
+    The risk is shared with the searches for other labels, of which there are `labels` in all.
+    """
     numeric = [column for column in coded.attributes.values() if column.numbers is not None]
     # Half of an attribute's risk goes to its bands, and half to its values.
-    found = {c.name: _search(coded, c, training, SEARCH_RISK / len(numeric) / 2) for c in numeric}
+    found = {c.name: _search(coded, c, training, SEARCH_RISK / labels / len(numeric) / 2) for c in numeric}
     every = np.ones(len(coded), dtype=bool)
     return {
         name: replace(column, recode=coded.attributes[name].recode).keep(every)

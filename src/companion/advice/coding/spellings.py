@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,20 @@ def plain(text: str) -> str:
         return folded
     written = "".join(part or "" for part in number.groups())
     return "0" if written == "-0" else written
+
+
+def in_order(keys: Iterable[str]) -> list[str]:
+    """Sorted, with any numbers in them compared as numbers.
+
+    >>> in_order(["10", "other", "2", "-1", "1.5"]), in_order(["site 10", "site 2", "10-19", "5-9"])
+    (['-1', '1.5', '2', '10', 'other'], ['5-9', '10-19', 'site 2', 'site 10'])
+    """
+
+    def parts(key: str) -> list[str | Decimal]:
+        pieces = re.split(r"((?:^-)?\d+(?:\.\d+)?)", key)
+        return [Decimal(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
+
+    return sorted(sorted(keys), key=parts)
 
 
 def level_keys(spellings: Sequence[str], *, is_label: bool = False) -> list[str]:

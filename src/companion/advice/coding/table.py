@@ -46,12 +46,12 @@ class CodedTable:
     def columns(self) -> list[Column]:
         return [self.label, *self.attributes.values()]
 
-    def searched(self, training: np.ndarray) -> "CodedTable":
+    def searched(self, training: np.ndarray, labels: int = 1) -> "CodedTable":
         """All the rows, with default bins replaced where the marked rows show that they hide a shortcut.
 
         Do not search under a target table, which is written for the bins that its author knew.
         """
-        found = search(self, training)
+        found = search(self, training, labels)
         outdated = {self.attributes[name].notes[0] for name in found}
         notes = [note for note in self.notes if note not in outdated]
         notes += [note for column in found.values() for note in column.notes]
@@ -95,12 +95,14 @@ def prepare(
     cut: float | None = None,
     split: str | Literal[False] | None = None,
     only: Literal["training", "held out"] | None = None,
+    each: bool = False,
 ) -> CodedTable:
     """Read and check a table. The options are those of `advise`.
 
     No level depends on the label, as an audit needs, until the result is `searched`. Columns in `carry` are
     kept as read in `rows`. `only` leaves out all other rows before anything is checked. They are marked by
     `split`, or else by any column that `find_split` finds. With `split=False`, every row is kept.
+    With `each`, the caller will merge the classes, so there may be many.
     """
     label, attributes, bins = one_name(label, "label"), names(attributes), bins or {}
     patient = None if patient is None else one_name(patient, "patient")
@@ -123,7 +125,8 @@ def prepare(
     if only and marks:
         rows, note = _rows_of_split(rows, marks, training=only == "training")
         notes.append(note)
-    classes = to_classes(rows[label], codes[label], blank_is_negative, cut, merged=positive is not None)
+    many = each or positive is not None
+    classes = to_classes(rows[label], codes[label], blank_is_negative, cut, merged=many)
     columns = [to_column(rows[name], bins=bins.get(name), unknown=codes[name]) for name in attributes]
     patients = patient_codes(without(rows[patient], codes[patient])) if patient else None
     scores = as_numbers(without(rows[score], codes[score]), required=True) if score else None

@@ -66,16 +66,30 @@ class HeldOut:
         moved = self.leverage * (centred - between) + of_sizes[self.strata]
         return Measured(float(means.mean()), np.bincount(self.patients, moved * each_class))
 
-    def interval(self, seeds: list[Measured]) -> tuple[float, float, float, float]:
-        """The mean over seeds, its 95% limits within what is possible, and the p-value of its being 0.
+    def interval(self, seeds: list[Measured], as_if: int = 0) -> tuple[float, float, float, float]:
+        """The mean over seeds, its 95% limits within what is possible, and the p-value of its being 0."""
+        values, influence = np.array([m.value for m in seeds]), np.mean([m.influence for m in seeds], 0)
+        mean, low, high, p = map(float, welch(values, influence, self.floor, as_if=as_if))
+        return mean, max(low, seeds[0].least), min(high, 1.0), p
 
-        The variance is that from the patients plus that from the seeds, with Welch's degrees of freedom.
-        """
-        values, squares = np.array([m.value for m in seeds]), np.mean([m.influence for m in seeds], 0) ** 2
-        spare = max(len(seeds) - 1, 1)
-        of_seeds, mean = values.var() / spare, float(values.mean())
-        variance = squares.sum() + self.floor + of_seeds
-        freedom = variance**2 / (((squares**2).sum() + self.floor**2) / 2 + of_seeds**2 / spare)
-        reach = float(stdtrit(freedom, 0.975) * np.sqrt(variance))
-        p = float(2 * stdtr(freedom, -abs(mean) / np.sqrt(variance)))
-        return mean, max(mean - reach, seeds[0].least), min(mean + reach, 1.0), p
+
+def welch(
+    values: np.ndarray,
+    influence: np.ndarray,
+    floor: np.ndarray | float,
+    *,
+    risk: float = 0.05,
+    as_if: int = 0,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Means over seeds, their limits, and their p-values. Seeds, and patients, are on the last axis.
+
+    The variance is that from the patients plus that from the seeds, with Welch's degrees of freedom.
+    `as_if` is another number of seeds, which would have the same mean and spread.
+    """
+    seeds, squares, mean = values.shape[-1], influence**2, values.mean(axis=-1)
+    count = as_if or seeds
+    of_seeds = values.var(axis=-1) * seeds / max(seeds - 1, 1) / count
+    variance = squares.sum(axis=-1) + floor + of_seeds
+    freedom = variance**2 / (((squares**2).sum(axis=-1) + floor**2) / 2 + of_seeds**2 / max(count - 1, 1))
+    reach = stdtrit(freedom, 1 - risk / 2) * np.sqrt(variance)
+    return mean, mean - reach, mean + reach, 2 * stdtr(freedom, -abs(mean) / np.sqrt(variance))

@@ -8,11 +8,13 @@ import pandas as pd
 
 from companion.advice.advise import wording
 from companion.advice.coding.counts import combinations_seen
-from companion.advice.text import EVERYONE
+from companion.advice.text import EVERYONE, cell_names
+from companion.advice.trial import summary
 from companion.advice.trial.contrasts import METRICS, HeldOut
 from companion.advice.trial.planning import FEWEST, Trial, rarer_class
+from companion.advice.trial.rates import GAPS, Cells
 from companion.analysis.metrics import best_threshold
-from companion.analysis.words import decimals, heading, interval
+from companion.analysis.words import heading
 from companion.errors import UserError
 from companion.studies.spec import Run
 
@@ -23,7 +25,10 @@ RISK, NEGLIGIBLE = 0.05, 0.005
 COLUMNS = [
     *("method", "grouping", "population", "attribute", "group", "metric", "estimate", "low", "high"),
     *("difference", "difference_low", "difference_high", "finding", "n", "seeds"),
+    *("reference", "cell", "clear"),
 ]
+#: The numbers of seeds that the summary may suggest.
+MORE_SEEDS = (5, 10, 20, 50)
 
 
 def on_test_rows(run: Run) -> tuple[np.ndarray, float]:
@@ -41,7 +46,11 @@ def findings(trial: Trial, runs: dict[str, Run]) -> pd.DataFrame:
     if not models[ERM]:
         reason = runs[trial.arms[ERM][0].key].error
         raise UserError(f"ERM failed ({reason}), so there is nothing to compare with. Change the settings.")
-    rows = [about | row for about, used, held in _populations(trial) for row in _compared(models, held, used)]
+    rows = [
+        about | row
+        for about, used, held in _populations(trial)
+        for row in _compared(models, held, used, foresee=about["attribute"] == EVERYONE)
+    ]
     test = trial.table.numbered["patient"].to_numpy()[trial.table.rows("test")]
     for (name, group), spec in trial.separators.items():
         if not (run := runs[spec.key]).error:
@@ -50,14 +59,22 @@ def findings(trial: Trial, runs: dict[str, Run]) -> pd.DataFrame:
             found = _level(held, [held.measure(*on_test_rows(run))["auc"]])
             rows.append({"method": "erm", "grouping": "none", "n": len(test), "seeds": 1} | about | found)
 
-    result = pd.DataFrame(rows, columns=[*COLUMNS, "p"])
-    families = result.groupby(["population", "metric", result["attribute"] == EVERYONE])
-    clear, size = families["p"].transform(_adjusted) <= RISK, result["difference"]
-    words = np.select([~clear, size.abs() < NEGLIGIBLE, size > 0], ["unclear", "negligible", "gain"], "loss")
-    result = result.assign(finding=pd.Series(words).mask(size.isna()))[COLUMNS]
+    working = ["benefit", "p", "p_level", *(f"p_{count}" for count in MORE_SEEDS)]
+    result = pd.DataFrame([*rows, *_rates(trial, models)], columns=COLUMNS + working)
+    gaps = result[result["metric"].isin(GAPS)].groupby(["method", "grouping"])["p_level"]
+    clear = (gaps.transform(lambda p: p * len(p)) <= RISK).astype("boolean")
+    result = result.assign(finding=_judged(result), clear=clear)
+    untested, seeds_needed, result = max(1 - trial.raked.reach, 0.0), _seeds_needed(result), result[COLUMNS]
+    leading = beside_erm(result)
+    points = summary.points(leading, untested=untested, seeds_needed=seeds_needed)
     result.attrs = {
         "verdict": "gain" if (overall(result)["finding"] == "gain").any() else "no-clear-gain",
-        "summary": _summary(result),
+        "summary": " ".join(points),
+        "points": points,
+        "leader": leading[["method", "grouping"]].iloc[0].to_dict(),
+        "losers": summary.losers(leading)[["attribute", "group", "metric", "difference"]].to_dict("records"),
+        "untested": untested,
+        "seeds_needed": seeds_needed,
         "advice": wording.advice(trial.advice),
         "assumption": wording.assumption(trial.advice),
         "failed": sum(bool(run.error) for run in runs.values()),
@@ -77,6 +94,23 @@ def leader(result: pd.DataFrame) -> pd.Series | None:
     tried = overall(result).dropna(subset="difference")
     tried = tried[tried["finding"] == "gain"] if (tried["finding"] == "gain").any() else tried
     return tried.iloc[0] if len(tried) else None
+
+
+def beside_erm(result: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the leading `model`, or of ERM if it is alone, with ERM's as `erm_estimate` and so on."""
+    if (model := leader(result)) is None:
+        model = result.iloc[0]
+    own, erm = (
+        result[
+            (result["method"] == name)
+            & (result["grouping"] == grouping)
+            & (result["metric"] != "separability")
+        ]
+        for name, grouping in ((model["method"], model["grouping"]), ERM)
+    )
+    before = erm.set_index(keys := ["population", "attribute", "group", "metric"])
+    before = before[["estimate", "low", "high", "cell", "clear"]].add_prefix("erm_")
+    return own.join(before, on=keys).assign(model=title(model["method"], model["grouping"]))
 
 
 def title(name: str, grouping: str) -> str:
@@ -115,7 +149,11 @@ def _level(held: HeldOut, seeds: list) -> dict[str, float]:
     return {"estimate": estimate, "low": low, "high": high}
 
 
-def _compared(models: dict, held: HeldOut | None, used: np.ndarray) -> Iterator[dict[str, Any]]:
+def _compared(
+    models: dict, held: HeldOut | None, used: np.ndarray, *, foresee: bool
+) -> Iterator[dict[str, Any]]:
+    """With `foresee`, the rows have the p-values that more seeds would give."""
+
     def measured(arm: tuple[str, str]) -> dict[int, dict]:
         """Only on the seeds that ERM finished too, so that every run has its pair."""
         paired = {seed: model for seed, model in models[arm].items() if seed in models[ERM]}
@@ -129,38 +167,54 @@ def _compared(models: dict, held: HeldOut | None, used: np.ndarray) -> Iterator[
             if held and seeds:
                 row |= _level(held, [found[metric] for found in seeds.values()])
             if held and seeds and arm != ERM:
-                change = held.interval([seeds[seed][metric] - erm[seed][metric] for seed in seeds])
+                paired = [seeds[seed][metric] - erm[seed][metric] for seed in seeds]
+                change = held.interval(paired)
                 row |= dict(
                     zip(["difference", "difference_low", "difference_high", "p"], change, strict=True)
                 )
+                row |= {
+                    f"p_{count}": held.interval(paired, as_if=count)[3] for count in MORE_SEEDS if foresee
+                }
             yield row
 
 
-def _summary(result: pd.DataFrame) -> str:
-    erm, best = overall(result).iloc[0], leader(result)
-    if np.isnan(erm["estimate"]):
-        return "Too few test rows of one class can stand for the target, so nothing was measured on it."
-    auc = f"{erm['estimate']:.{decimals(erm['low'], erm['high'])}f}"
-    if best is None:
-        return f"ERM has an AUC of {auc} on the target. Nothing was compared with it."
+def _rates(trial: Trial, models: dict) -> Iterator[dict[str, Any]]:
+    """The rows of `Cells.compared`, for every attribute and model."""
+    test, coded = trial.table.rows("test"), trial.table.coded
+    labels, patients = (trial.table.numbered[name].to_numpy()[test] for name in ("y", "patient"))
+    right = {
+        arm: {seed: (scores > cut) == labels for seed, (scores, cut) in seeds.items() if seed in models[ERM]}
+        for arm, seeds in models.items()
+    }
+    for name, column in coded.attributes.items():
+        named = cell_names(coded.label.name, coded.label.levels, name, column.levels)
+        cells = Cells(labels, patients, column.codes[test], column.levels, named)
+        for arm, seeds in right.items():
+            about = {"method": arm[0], "grouping": arm[1], "population": COLLECTED, "attribute": name}
+            own, erm = (np.array([right[each][seed] for seed in seeds]) for each in (arm, ERM))
+            for row in cells.compared(own, None if arm == ERM else erm) if seeds else ():
+                yield about | row | {"seeds": len(seeds)}
 
-    def change(row: pd.Series) -> str:
-        difference, low, high = row[["difference", "difference_low", "difference_high"]]
-        return interval(difference, low, high, f"+z.{decimals(low, high)}f").replace("(", "(95% interval ")
 
-    name, plain = title(best["method"], best["grouping"]), overall(result, COLLECTED)
-    plain = plain[(plain["method"] == best["method"]) & (plain["grouping"] == best["grouping"])].iloc[0]
-    opening = (
-        f"{name} beats ERM on the target. It changes"
-        if best["finding"] == "gain"
-        else f"Nothing that was tried clearly beats ERM on the target. The first choice, {name}, changes"
-    )
-    doubt = best["finding"] == "unclear" and best["difference_low"] > 0
-    return (
-        f"{opening} ERM's AUC of {auc} by {change(best)}"
-        f"{', which chance could give among so many comparisons' if doubt else ''}. "
-        f"On the test rows as collected, the change is {change(plain)}."
-    )
+def _judged(result: pd.DataFrame, p: str = "p") -> pd.Series:
+    """The `finding` of each row, by the p-values in the column `p`."""
+    families = result.groupby(["population", "metric", result["attribute"] == EVERYONE])
+    clear, size = families[p].transform(_adjusted) <= RISK, result["benefit"].fillna(result["difference"])
+    words = np.select([~clear, size.abs() < NEGLIGIBLE, size > 0], ["unclear", "negligible", "gain"], "loss")
+    return pd.Series(words, result.index).mask(size.isna())
+
+
+def _seeds_needed(result: pd.DataFrame) -> int | None:
+    """The fewest seeds at which the same differences would give a gain, or show the first choice to lose."""
+    tried = overall(result).dropna(subset="difference")
+    if tried.empty or (tried["finding"] == "gain").any():
+        return None
+    for count in MORE_SEEDS:
+        found = _judged(tried, f"p_{count}")
+        settled = (found == "gain").any() or (tried["finding"].iloc[0], found.iloc[0]) == ("unclear", "loss")
+        if settled and count > tried["seeds"].max():
+            return count
+    return None
 
 
 def _notes(trial: Trial, runs: dict[str, Run], result: pd.DataFrame) -> list[str]:
