@@ -26,7 +26,6 @@ _STUDIES: dict[str, tuple[Study, str]] = {
         for name, share in studies.STRENGTHS.items()
     },
 }
-_WORST = "test_worst_AY"
 _ON_AY: Pick = {"method": "resampling", "grouping": "AY"}
 _UNAIDED: Pick = {"method": "erm", "selection": "none"}
 _ON_FEW: Pick = {"method": "resampling", "grouping": "AY_known_240", "selection": "none"}
@@ -51,21 +50,19 @@ def _under_shortcut(*kinds: str) -> tuple[Testbed, ...]:
 
 
 def _under_bias(kind: str) -> tuple[Testbed, ...]:
-    change = contrast({"study": kind, **ERM}, {"study": "ceiling"}, metric=_WORST)
-    costs = requires(
-        change, below(0), "The bias changes ERM's worst-group accuracy by {figure}: no clear loss."
-    )
+    change = contrast({"study": kind, **ERM}, {"study": "ceiling"})
+    costs = requires(change, below(0), "The bias changes ERM's test AUC by {figure}: no clear loss.")
     return tuple(
         Testbed(name, heading(dataset), (_study(kind, dataset), _study("ceiling", dataset)), checks=(costs,))
         for dataset, name in _NAMES.items()
     )
 
 
-def _past_halfway(runs: Pick, start: Pick, goal: Pick, metric: str = "test_auc") -> Measure:
+def _past_halfway(runs: Pick, start: Pick, goal: Pick) -> Measure:
     """How far `runs` lie beyond the middle between `start` and `goal`, paired by seed."""
 
     def measure(table: pd.DataFrame, level: float) -> pd.DataFrame:
-        rows = pd.concat(paired(table, runs, end, metric=metric) for end in (start, goal))
+        rows = pd.concat(paired(table, runs, end) for end in (start, goal))
         return over_seeds(rows, "difference", level, ["dataset"])
 
     return measure
@@ -75,8 +72,8 @@ def _not_mended(kind: str, claim: str) -> Claim:
     return Claim(
         chapter="other_biases",
         claim=claim,
-        quantity="The gain in worst-group accuracy from resampling on AY, less half of what the bias cost ERM",
-        measure=_past_halfway(_ON_AY, {"study": kind, **ERM}, {"study": "ceiling"}, _WORST),
+        quantity="The gain in test AUC from resampling on AY, less half of what ERM lost",
+        measure=_past_halfway(_ON_AY, {"study": kind, **ERM}, {"study": "ceiling"}),
         rule=below(0),
         testbeds=_under_bias(kind),
     )
@@ -136,18 +133,16 @@ CLAIMS = listing(
         "annotation-ay-helps": Claim(
             chapter="other_biases",
             claim="When half of one group's positives are labelled negative, resampling on AY helps.",
-            quantity="Worst-group accuracy of resampling on AY, less ERM's",
-            measure=contrast(_ON_AY, {"study": "annotation", **ERM}, metric=_WORST),
+            quantity="Test AUC of resampling on AY, less ERM's",
+            measure=contrast(_ON_AY, {"study": "annotation", **ERM}),
             rule=above(MARGIN),
             testbeds=_under_bias("annotation"),
         ),
         "annotation-ay-wins": Claim(
             chapter="other_biases",
             claim="Under annotation bias, resampling does better on AY than on A, Y or S alone.",
-            quantity="Worst-group accuracy on AY, less that on each of the others",
-            measure=together(
-                {name: contrast(_ON_AY, {**_ON_AY, "grouping": name}, metric=_WORST) for name in "AYS"}
-            ),
+            quantity="Test AUC on AY, less that on each of the others",
+            measure=together({name: contrast(_ON_AY, {**_ON_AY, "grouping": name}) for name in "AYS"}),
             rule=above(MARGIN),
             testbeds=_under_bias("annotation"),
         ),
