@@ -30,7 +30,7 @@ class Problem:
     #: For linear heads: the whitened training rows, and each direction's deviation before it was whitened.
     features: Callable[[], Tensor] | None = None
     spreads: Tensor | None = None
-    #: The groups that the rows would have with the other label.
+    #: The groups that the rows would have with the other label, or -1 where no row is in that group.
     flipped_groups: Callable[[], np.ndarray] | None = None
     #: Whether each row's A differs from its label. It is for reports, and no method may train on it.
     conflicting: np.ndarray | None = None
