@@ -30,9 +30,21 @@ def inert(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def to_csv(table: "pd.DataFrame") -> str:
-    safe = table.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(inert))
-    return safe.rename(columns=inert).to_csv(index=False, lineterminator="\n")
+def to_csv(table: "pd.DataFrame", *, keyed: bool = False) -> str:
+    """With every cell `inert`. If it is `keyed` to the reader's table, a notice counts those altered."""
+    safe, altered = table.rename(columns=inert), 0
+    for at, (_, column) in enumerate(table.items()):
+        is_harmless = column.dtype == "str" and column.str.match("[0-9A-Za-z]|$", na=True).all()
+        if column.dtype.kind not in "biuf" and not is_harmless:
+            safe.isetitem(at, cells := column.map(inert))
+            altered += (
+                (cells.astype("str").fillna("") != column.astype("str").fillna("")).sum() if keyed else 0
+            )
+    if altered:
+        notice(
+            f"{altered:,} values like formulas got a leading apostrophe. A .parquet file keeps them exact."
+        )
+    return safe.to_csv(index=False, lineterminator="\n")
 
 
 def check_destination(path: Path | None, suffixes: tuple[str, ...], inputs: Iterable[Path | None]) -> None:
@@ -62,17 +74,11 @@ def write(path: Path, content: bytes, *, private: bool = False) -> None:
 def write_table(path: Path, table: "pd.DataFrame") -> None:
     """Rows of the reader's data, as a private file of one of the `TABLE_SUFFIXES`."""
     is_parquet = path.suffix.casefold() == ".parquet"
-    write(path, table.to_parquet(index=False) if is_parquet else keyed_csv(table).encode(), private=True)
-
-
-def keyed_csv(table: "pd.DataFrame") -> str:
-    """`to_csv`, with a notice if it alters any text, which would then no longer match the reader's table."""
-    texts = (column.tolist() for _, column in table.items() if column.dtype.kind not in "biuf")
-    if altered := sum(isinstance(cell, str) and inert(cell) != cell for cells in texts for cell in cells):
-        notice(
-            f"{altered:,} values like formulas got a leading apostrophe. A .parquet file keeps them exact."
-        )
-    return to_csv(table)
+    write(
+        path,
+        table.to_parquet(index=False) if is_parquet else to_csv(table, keyed=True).encode(),
+        private=True,
+    )
 
 
 def check_writable(folder: Path) -> None:

@@ -383,4 +383,4 @@ def test_missing_columns_are_named_and_rows_keep_their_keys(model):
     kept, dropped = (predict(model, rows, missing=way, id="name") for way in ("keep", "drop"))
     assert kept[["score", "flagged"]].isna().sum(axis=1).to_dict() == {"a": 0, "b": 0, "c": 2, "d": 0, "e": 0}
     assert dropped["row"].to_dict() == {"a": 1, "b": 2, "d": 4, "e": 5} and dropped["name"]["e"] == "scan0004"
-    assert dropped["score"]["e"] == pytest.approx(predict(model, rows.tail(1))["score"].item())
+    assert dropped["score"]["e"] == pytest.approx(predict(model, rows.tail(1), id="X1")["score"].item())

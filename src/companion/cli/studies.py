@@ -12,7 +12,7 @@ from companion.cli.options import Data, DryRun, Retrain, Scheduler, Store, Worke
 from companion.cli.output import Format, FormatOption, emit, print_table
 from companion.console import notice
 from companion.errors import UserError
-from companion.writing import TABLE_SUFFIXES, check_destination, keyed_csv, write, write_table
+from companion.writing import TABLE_SUFFIXES, check_destination, to_csv, write, write_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -210,7 +210,7 @@ def predict(
     if output:
         write_table(output, result)
     elif style is Format.csv:
-        emit(keyed_csv(result))
+        emit(to_csv(result, keyed=True))
     else:
         print_table(result, style)
 

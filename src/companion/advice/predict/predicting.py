@@ -14,6 +14,7 @@ from companion.advice.trial.reading import check_sheet
 from companion.datasets.images import grey_bits
 from companion.errors import UserError, unknown
 from companion.tables.reading import Table, read_table
+from companion.tables.rows import name_key
 from companion.training.folded import FoldedHead
 
 
@@ -48,6 +49,7 @@ def predict(
     check_sheet(table, sheet)
     folder, id = Path(model).expanduser(), None if id is None else one_name(id, "id")
     saved, head = read_model(folder)
+    id = next((name for name in saved.columns if id and name_key(name) == name_key(id)), id)
     is_matrix = isinstance(table, np.ndarray) or (
         isinstance(table, str | Path) and Path(table).suffix == ".npy"
     )
