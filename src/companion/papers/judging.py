@@ -9,6 +9,7 @@ import pandas as pd
 
 from companion.errors import UserError, unknown
 from companion.folders import book_root
+from companion.papers.beyond import predictor_claims
 from companion.papers.claims import showing
 from companion.papers.claims.claim import Claim
 from companion.papers.claims.judge import Judge
@@ -21,7 +22,7 @@ from companion.studies.store import recorded
 #: Each paper's claims.
 PAPERS = {"Subgroups Matter": subgroups.CLAIMS + explanations.CLAIMS, "Primer": primer.CLAIMS}
 #: Our own hypotheses, which no paper makes.
-OURS = [*subgroups.OURS]
+OURS = [*subgroups.OURS, *predictor_claims.CLAIMS]
 _SOURCES = PAPERS | {"Ours": OURS}
 
 

@@ -86,6 +86,7 @@ def shortcut_left(reweighted: np.ndarray, target: np.ndarray) -> np.ndarray:
     An offset that all rows share changes no ranking, so only this spread can cost AUC.
     """
     offset, share = offsets(reweighted, target), target.reshape(2, -1).sum(axis=0)
+    offset, share = offset[..., share > 0], share[share > 0]
     finite = np.isfinite(offset)
     offset = np.where(finite, offset, 0)
     spread = np.sqrt((offset - (offset @ share)[..., None]) ** 2 @ share)

@@ -5,7 +5,7 @@ A distribution lists the cells of Y = 0 and then those of Y = 1, with the last a
 """
 
 from collections.abc import Sequence
-from math import prod, sqrt
+from math import sqrt
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -17,7 +17,10 @@ COST = 0.1
 
 
 def as_seen(
-    distribution: np.ndarray, target: np.ndarray, separabilities: Sequence[float], levels: Sequence[int]
+    distribution: np.ndarray,
+    target: np.ndarray,
+    separabilities: Sequence[float],
+    levels: Sequence[int] = (2, 2),
 ) -> np.ndarray:
     """The cells as a model sees them, when it tells each attribute with that AUC and otherwise guesses.
 
@@ -39,8 +42,8 @@ def rows_lost(reweighted: np.ndarray, training: np.ndarray) -> np.ndarray:
 
     def variance(shares: np.ndarray) -> np.ndarray:
         squares = shares**2 / np.where(training > 0, training, 1)
-        by_class = (each.reshape(*shares.shape[:-1], 2, -1).sum(axis=-1) for each in (squares, shares))
-        return (next(by_class) / next(by_class) ** 2).sum(axis=-1)
+        squares, shares = (each.reshape(*each.shape[:-1], 2, -1).sum(axis=-1) for each in (squares, shares))
+        return (squares / shares**2).sum(axis=-1)
 
     return np.maximum(variance(reweighted) / variance(training) - 1, 0)
 
@@ -53,7 +56,6 @@ def noise(
     levels: Sequence[int] = (2, 2),
 ) -> np.ndarray:
     """The predictor: the variance in a model's logit that the shortcut it can see, and the weights, add."""
-    assert 2 * prod(levels) == len(target)
     seen = (as_seen(each, target, separabilities, levels) for each in (reweighted, target))
     return shortcut_left(*seen) ** 2 + COST * rows_lost(reweighted, training)
 

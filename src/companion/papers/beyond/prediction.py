@@ -3,17 +3,28 @@
 `seeds=None` means as many as are recorded. Other keywords go to `plan`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import ceil
 from typing import Any
 
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from companion.analysis.intervals import differences
 from companion.datasets import catalogue
 from companion.datasets.designs import Shortcut, Visibility
+from companion.papers.beyond.separation import stored_separation
+from companion.papers.expansion import Study, repeated
+from companion.papers.subgroups.every_grouping import held_out_r2
 from companion.studies.planning import plan
 from companion.studies.quick_plan import DATASET as LIBRARY_DIGITS
-from companion.studies.spec import RunSpec
-from companion.theory.cells import PAPER_RATES
+from companion.studies.spec import Run, RunSpec
+from companion.theory.cells import PAPER_RATES, biased, unbiased
+from companion.theory.divergence import divergence, reweight, shortcut_left
+from companion.theory.groupings import grouping
 from companion.theory.partitions import spread
+from companion.theory.prediction import as_seen, noise, predicted_gain
 
 #: The predictor was chosen on seeds 0 to 2 at the paper's rates. Its tests use neither.
 FIRST_SEED, FRESH_RATES = 3, (0.9, 0.7)
@@ -85,3 +96,102 @@ def dial(
         specs += _runs(dataset, Shortcut(aligned=UNBIASED, **look), fresh, **settings)
         specs += _separability(dataset, look, settings)
     return specs
+
+
+def with_predictors(runs: pd.DataFrame) -> pd.DataFrame:
+    """The `runs` that predict Y, with `kl`, `shortcut_left`, `shortcut_seen` and the whole `predictor`.
+
+    The last three are standard deviations of a logit. `look` is the opacity or the dial, `rate` the mean of
+    `aligned`, and `separability` that of A.
+    """
+    runs = runs.assign(look=runs[["opacity", "dial"]].astype(float).min(axis=1).fillna(1))
+    told = runs[runs["design"] == "visibility"]
+    seen = told.pivot(index=["dataset", "look"], columns="role", values="test_auc")[["S", "A"]]
+    target, parts = unbiased(), []
+    draws = runs[runs["design"] == "shortcut"].groupby(["dataset", "look", "aligned"], sort=False)
+    for (dataset, look, aligned), part in draws:
+        training, separabilities = biased(aligned), seen.loc[dataset, look].tolist()  # type: ignore[arg-type, index]
+        which, names = pd.factorize(part["grouping"])
+        weighted = np.array([reweight(training, grouping(name).membership(training)) for name in names])
+        found = {
+            "kl": divergence(weighted, target),
+            "shortcut_left": shortcut_left(weighted, target),
+            "shortcut_seen": shortcut_left(as_seen(weighted, target, separabilities), target),
+            "predictor": np.sqrt(noise(weighted, training, target, separabilities)),
+        }
+        columns = {name: values[which] for name, values in found.items()}
+        parts.append(part.assign(**columns, rate=np.mean(aligned), separability=separabilities[1]))  # type: ignore[arg-type]
+    return pd.concat(parts).sort_index()
+
+
+def with_gains(runs: pd.DataFrame) -> pd.DataFrame:
+    """The weighted runs of `with_predictors`, with their measured and `predicted` `gain` over ERM."""
+    paired = differences(runs, "test_auc").rename(columns={"difference": "gain"})
+    before = differences(runs, "predictor")["baseline"].to_numpy()
+    erm_auc, after = paired["baseline"].to_numpy(), paired["predictor"].to_numpy()
+    return paired.assign(predicted=predicted_gain(erm_auc, before**2, after**2))
+
+
+def _jackknife(
+    runs: pd.DataFrame, ratio: Callable[[pd.DataFrame], float], columns: list[str], level: float
+) -> pd.DataFrame:
+    """For each data set, a `ratio` of the `columns`' means over seeds, with a jackknife of its logarithm."""
+    rows = []
+    for dataset, part in runs.groupby("dataset", sort=False):
+        by_seed = part.set_index(["look", "rate", "grouping", "seed"])[columns].unstack().dropna()
+        values = by_seed.to_numpy(float).reshape(len(by_seed), len(columns), -1)
+        n = values.shape[-1]
+        samples = [values, *(np.delete(values, seed, axis=-1) for seed in range(n) if n > 1)]
+        whole, *others = np.log([ratio(pd.DataFrame(each.mean(-1), columns=columns)) for each in samples])
+        reach = stdtrit(n - 1, (1 + level) / 2) * np.sqrt((n - 1) * np.var(others)) if others else np.nan
+        rows.append((dataset, *np.exp([whole, whole - reach, whole + reach])))
+    return pd.DataFrame(rows, columns=["dataset", "estimate", "low", "high"])
+
+
+def left_of_kl(runs: pd.DataFrame, level: float = 0.95) -> pd.DataFrame:
+    """The held-out variance in mean test AUC that the predictor leaves, as a share of what KL leaves."""
+
+    def ratio(means: pd.DataFrame) -> float:
+        ours, kl = (held_out_r2(means[[x]], means["test_auc"], ties=means["kl"]) for x in ("predictor", "kl"))
+        return (1 - ours) / (1 - kl)
+
+    return _jackknife(runs, ratio, ["test_auc", "kl", "predictor"], level)
+
+
+def left_of_gains(gains: pd.DataFrame, level: float = 0.95) -> pd.DataFrame:
+    """The share of the variance in mean `gain` that the `predicted` one leaves, with nothing fitted."""
+
+    def ratio(means: pd.DataFrame) -> float:
+        return float(((means["gain"] - means["predicted"]) ** 2).mean() / np.var(means["gain"]))
+
+    return _jackknife(gains, ratio, ["gain", "predicted"], level)
+
+
+def _told_from_features(specs: Sequence[RunSpec]) -> list[RunSpec]:
+    return [s for s in specs if s.recipe.mode == "frozen" and getattr(s.data.design, "role", "") == "A"]
+
+
+def separations(runs: Sequence[Run]) -> pd.DataFrame:
+    """The latent `separation` of A on each `dataset` and `look` of the study `dial` that has features."""
+    rows = [
+        (
+            s.data.dataset,
+            1.0 if s.data.design.opacity is None else s.data.design.opacity,
+            stored_separation(s)[1]["separation"].item(),
+        )
+        for s in _told_from_features([run.spec for run in runs])
+    ]
+    return pd.DataFrame(rows, columns=["dataset", "look", "separation"])
+
+
+def _separation_tables(*, data: Any = None, store: Any = None, **_: Any) -> dict[str, pd.DataFrame]:
+    specs = _told_from_features(BRIEF["visibility"](data=data))
+    return dict(stored_separation(spec, data=data, store=store) for spec in specs)
+
+
+#: The studies that ship as metrics alone, and the one that ships as tables.
+BRIEF: dict[str, Study] = {
+    "predictor": repeated(partitions, [{"dataset": name} for name in PARTITIONED]),
+    "visibility": repeated(dial, [{"dataset": name} for name in MAPPED]),
+}
+SUMMARISED = {"latent_separation": _separation_tables}

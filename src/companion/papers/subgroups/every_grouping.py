@@ -4,6 +4,7 @@ Their scores would fill the store many times over, so only each head's AUC is ke
 """
 
 from collections.abc import Sequence
+from itertools import combinations_with_replacement
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from companion.analysis.words import listed
+from companion.analysis.words import heading, listed
 from companion.datasets import catalogue
 from companion.errors import UserError
 from companion.folders import data_folder, store_folder
-from companion.papers.subgroups.studies import SHORTCUT_DATASETS, shortcut
-from companion.site.page import arguments, show_notice
+from companion.papers.subgroups.studies import SHORTCUT_DATASETS, partition_sample, shortcut
 from companion.studies.results import tabulate
 from companion.studies.scheduler import train, uses_recorded
 from companion.studies.spec import RunSpec
@@ -37,6 +37,11 @@ def templates(dataset: str, *, seeds: int | None = None, **settings: Any) -> lis
     return shortcut(dataset, seeds=seeds or SEEDS, **settings)
 
 
+def networks(dataset: str, **settings: Any) -> list[RunSpec]:
+    """The `partition_sample` on digits, which alone are cheap enough to train end to end."""
+    return partition_sample(dataset, **settings) if catalogue.dataset(dataset).modality == "digits" else []
+
+
 def is_stored(dataset: str, **settings: Any) -> bool:
     """Whether `every_grouping` would train nothing."""
     wanted = templates(dataset, **settings)
@@ -48,6 +53,8 @@ def on_the_page(dataset: str, **settings: Any) -> list[pd.DataFrame]:
 
     `all` is those that need no training. With a `backbone`, it is a small study on the library's digits.
     """
+    from companion.site.page import arguments, show_notice  # late, as the claims need no IPython
+
     if dataset != "all":
         return [every_grouping(dataset, **settings)]
     if settings.get("backbone"):
@@ -57,10 +64,10 @@ def on_the_page(dataset: str, **settings: Any) -> list[pd.DataFrame]:
         names = [name for name in SHORTCUT_DATASETS if _at_hand(name, **settings)]
     if absent := [name for name in SHORTCUT_DATASETS if name not in names]:
         change = {"dataset": absent[0]} if names else {"backbone": "resnet18.tv_in1k"}
-        title = catalogue.title(absent[0] if names else "mnist5k")
+        title = heading(absent[0] if names else "mnist5k")
         small = f"The heads here have {settings['size']:,} training rows. " if "mnist5k" in names else ""
         show_notice(
-            f"{small}This page leaves out the heads on {listed(map(catalogue.title, absent))}, which would "
+            f"{small}This page leaves out the heads on {listed(map(heading, absent))}, which would "
             f"need new training. This command trains them on {title}, "
             "with a pretrained backbone that is downloaded on first use.",
             arguments().command(arguments().changed() | change),
@@ -137,15 +144,12 @@ def held_out_r2(predictors: ArrayLike, outcome: ArrayLike, *, ties: ArrayLike, f
     >>> round(held_out_r2(x[:, None], 3 - x**2, ties=x), 6)
     1.0
     """
-    from sklearn.linear_model import LinearRegression
-    from sklearn.metrics import r2_score
-    from sklearn.model_selection import PredefinedSplit, cross_val_predict
-    from sklearn.preprocessing import PolynomialFeatures
-
-    y = np.asarray(outcome, dtype=float)
+    x, y = np.asarray(predictors, dtype=float), np.asarray(outcome, dtype=float)
     fold = np.unique(np.round(np.asarray(ties, dtype=float), 9), return_inverse=True)[1] % folds
     if not fold.any() or not np.ptp(y):
         return np.nan
-    terms = PolynomialFeatures(2).fit_transform(np.asarray(predictors, dtype=float))
-    model = LinearRegression(fit_intercept=False)  # the terms have a constant
-    return float(r2_score(y, cross_val_predict(model, terms, y, cv=PredefinedSplit(fold))))
+    pairs = combinations_with_replacement([np.ones(len(y)), *x.T], 2)
+    terms, guess = np.column_stack([first * second for first, second in pairs]), np.empty(len(y))
+    for held in (fold == each for each in np.unique(fold)):
+        guess[held] = terms[held] @ np.linalg.lstsq(terms[~held], y[~held])[0]
+    return float(1 - np.mean((y - guess) ** 2) / y.var())
