@@ -7,9 +7,9 @@ import pytest
 import vl_convert
 
 from companion.charts import palette
+from companion.charts.export import VEGA_LITE
 from companion.charts.pictures import graph_panels
 from companion.papers.subgroups.figures import before_and_after, partition_explorer
-from companion.site.page import vega_lite_version
 from companion.theory.causal import primer_graph, subgroups_graph
 from companion.theory.partitions import partitions
 
@@ -21,7 +21,7 @@ def drawn(chart, kind):
         for child in node.get("items", []):
             yield from walk(child)
 
-    return list(walk(vl_convert.vegalite_to_scenegraph(chart.to_dict(), vega_lite_version())["scenegraph"]))
+    return list(walk(vl_convert.vegalite_to_scenegraph(chart.to_dict(), VEGA_LITE)["scenegraph"]))
 
 
 def test_bars_have_the_heights_of_appendix_e_and_the_colours_of_their_cells():

@@ -1,12 +1,12 @@
 """The first paper's own figures: its quoted results beside ours, the eight cells, and their partitions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from companion.analysis.words import wide
+from companion.analysis.words import heading, wide
 from companion.charts import PANEL, WIDTH, palette, panels
 from companion.charts.estimates import OURS, QUOTED
 from companion.datasets import catalogue
@@ -15,16 +15,8 @@ from companion.theory.cells import CELLS, PAPER_RATES, biased, check_rates, unbi
 from companion.theory.divergence import divergence, reweight
 from companion.theory.groupings import grouping, partition_name
 
-#: The paper's data sets that have no recorded runs.
-NOT_RUN = ("chexpert", "celeba")
 INTERVALS = "Our bars are 95% intervals over seeds."
-_QUOTED_NOTE = (
-    "The paper's figures are quoted, from its tables and the authors' notebooks: three seeds at its own "
-    "settings, with bars of one standard deviation. Except on MNIST, its models are fine-tuned."
-)
-COLUMNS_NOTE = (
-    "A stand-in is set beside the paper's full data set. One with no column of ours was not run here."
-)
+_QUOTED_NOTE = "The paper's are quoted, with one standard deviation; it fine-tunes, except on MNIST."
 
 #: The groupings in the explorer's menu.
 CHOICES = ("S", "A", "Y", "SY", "AS", "AY", "SC/no-SC", "YSA")
@@ -39,11 +31,12 @@ _CLOUD_BINS = 45
 def beside_paper(ours: pd.DataFrame, metric: str = "test_auc", *, change: bool = True) -> pd.DataFrame:
     """`ours`, then the paper's rows for the same methods and groupings, told apart by `source`.
 
-    They cover our data sets, or what those stand in for, and `NOT_RUN`. With `change`, the paper's mean
-    for ERM is taken from each.
+    They cover our data sets, or what those stand in for. With `change`, the paper's mean for ERM is taken
+    from each.
     """
-    names = [name for name in ours["dataset"].unique() if name in catalogue.DATASETS]
-    quoted = published(metric, datasets=list(dict.fromkeys([*names, *NOT_RUN])))
+    quoted = published(
+        metric, datasets=[name for name in ours["dataset"].unique() if name in catalogue.DATASETS]
+    )
     if change:
         erm = quoted["dataset"].map(quoted[quoted["method"] == "erm"].set_index("dataset")["estimate"])
         quoted = quoted.assign(**{name: quoted[name] - erm for name in ("estimate", "low", "high")})
@@ -64,17 +57,34 @@ def quoted_mnist() -> pd.DataFrame:
 def quoted_divergences() -> pd.DataFrame:
     """The paper's Table 3 as it is printed: `method`, `grouping` and `kl`."""
     table = published("kl_unbiased_to_weighted_nats").rename(columns={"estimate": "kl"})
-    # The authors' notebook has 0.113 here.
-    table.loc[table.eval("method == 'gdro' and grouping == 'noisy_AY_0.25'"), "kl"] = 0.114
-    return table[["method", "grouping", "kl"]]
+    printed = published("table_3_kl").rename(
+        columns={"estimate": "kl"}
+    )  # where the authors' notebook differs
+    both = pd.concat([table, printed]).groupby(["method", "grouping"], sort=False, as_index=False)
+    return both[["kl"]].last()
+
+
+def quoted_table(number: int, metrics: Sequence[str], datasets: Sequence[str] | None = None) -> pd.DataFrame:
+    """The `metrics` of the paper's Table 2 or 4 as printed, for what our `datasets` are or stand in for."""
+    names = datasets and [name for name in datasets if name in catalogue.DATASETS]
+    parts = (published(f"table_{number}_{name}", datasets=names).assign(metric=name) for name in metrics)
+    return pd.concat(parts, ignore_index=True).assign(source=QUOTED)
+
+
+def side_by_side(
+    columns: Mapping[str, pd.DataFrame], rows: Sequence[str] = ("dataset",), *, form: str = "+.3f"
+) -> pd.DataFrame:
+    """A table to read, with a column for each table of estimates in `columns`, under its key."""
+    estimates = pd.concat(table.assign(column=title) for title, table in columns.items())
+    return wide(estimates, rows, "column", form=form)
 
 
 def paired_columns(both: pd.DataFrame, rows: Sequence[str]) -> pd.DataFrame:
     """A table to read, with our estimate and the paper's next to each other under each data set's title."""
     sides = both["source"].map({OURS: "ours", QUOTED: "quoted"})
-    headings = [(catalogue.title(name), side) for name, side in zip(both["dataset"], sides, strict=True)]
-    estimates = both[[*rows, "estimate"]].assign(heading=headings)
-    table = wide(estimates, rows, "heading", form=".3f")
+    headings = [(heading(name), side) for name, side in zip(both["dataset"], sides, strict=True)]
+    estimates = both[[*rows, "estimate"]].assign(column=headings)
+    table = wide(estimates, rows, "column", form=".3f")
     table.columns = pd.MultiIndex.from_tuples([name if name in headings else (name, "") for name in table])
     return table[table.columns.unique(0)]
 
@@ -174,9 +184,7 @@ def clouds(table: pd.DataFrame) -> alt.ConcatChart:
         words = picked.mark_text(
             align="left", dx=5, dy=alt.ExprRef("datum.name == 'AY' ? 13 : -11"), fontWeight="bold"
         ).encode(text="name:N")
-        charts.append(
-            (cloud + rings + words).properties(title=catalogue.title(str(name)), width=width, height=220)
-        )
+        charts.append((cloud + rings + words).properties(title=heading(str(name)), width=width, height=220))
     return panels(*charts)
 
 

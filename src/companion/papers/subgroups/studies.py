@@ -37,6 +37,7 @@ JTT_SELECTING = ("S", "SY", "AY", "YSA")
 FULL_SIZE = 53_333
 #: The groupings that have several seeds at that size.
 FIVE = ("S", "AY", "YSA", "noisy_AY_0.25", "noisy_AY_0.5")
+_FINETUNED = "CelebA sample, fine-tuned"
 _PICTURES = ("celeba_sample", "ham10000_ruler")
 _HALVED = {"AY": "AY_8", "SY": "SY_8", "A": "A_4", "S": "S_4"}
 
@@ -100,7 +101,7 @@ def finetuned(
 
 
 def random_groups(dataset: str = "mnist", **settings: Any) -> list[RunSpec]:
-    """Three methods on groups that mean nothing. Of them, reweighting alone sees each row once an epoch."""
+    """Groups that mean nothing. Reweighting has resampling's aim, but does not draw with replacement."""
     return shortcut(dataset, methods=[*REWEIGHTING_METHODS, "reweighting"], groupings=["Random"], **settings)
 
 
@@ -249,6 +250,37 @@ def _seeds_of_many_runs(dataset: str) -> int:
 def recipe(dataset: str, mode: str) -> dict[str, Any]:
     """Table 7: how these studies train on a data set, in the mode `scratch`, `finetune` or `frozen`."""
     return preset(catalogued(dataset), Shortcut(), mode)
+
+
+def _testbed(spec: RunSpec) -> str:
+    is_tuned = (spec.data.dataset, spec.recipe.mode) == ("celeba_sample", "finetune")
+    return _FINETUNED if is_tuned else spec.data.dataset
+
+
+def _in_order(runs: Sequence[Run]) -> list[Run]:
+    names = list(dict.fromkeys(run.spec.data.dataset for run in runs))
+    return sorted(runs, key=lambda run: names.index(run.spec.data.dataset))
+
+
+def by_testbed(runs: Sequence[Run]) -> pd.DataFrame:
+    """The table of `runs`, in which CelebA fine-tuned is a `dataset` of its own, after its frozen heads."""
+    runs = _in_order(runs)
+    return tabulate(runs).assign(dataset=[_testbed(run.spec) for run in runs])
+
+
+def scored_rows(runs: Sequence[Run]) -> pd.DataFrame:
+    """The held-out rows of `runs`, with `dataset` as in `by_testbed`, `seed`, `logit` and `right`."""
+    parts = (
+        run.rows.assign(
+            dataset=_testbed(run.spec),
+            seed=run.spec.data.seed,
+            logit=run.scores.astype(float),
+            right=(run.scores > thresholds([run])) == run.rows["y"],
+        )
+        for run in _in_order(runs)
+        if not run.error
+    )
+    return pd.concat(parts, ignore_index=True)
 
 
 def accuracy_by_cell(run: Run) -> np.ndarray:
