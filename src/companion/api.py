@@ -210,7 +210,7 @@ def _trial(
     if dry_run:
         return cost(trial.specs, **where)
 
-    runs, saved = trial.train(**where), {}
+    runs, saved = trial.train(**where), dict[str, Any]()
     if folder:
         run, saved = saving.save_model(trial, runs, folder, **where)
         runs[run.spec.key] = run  # so that all results are those of the very model that was saved
