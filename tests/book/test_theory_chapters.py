@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import companion
-from companion.theory.causal import graph_model, primer_graph
-from companion.theory.information import information
+from companion.datasets.catalogue import DATASETS
+from companion.site import sources
 
 
 @pytest.fixture
@@ -38,11 +38,17 @@ def test_there_is_a_fair_lunch_when_few_cases_are_missed(read):
 def test_futility_under_another_mechanism(read):
     tiny = {"dataset": "mnist5k", "dials": [0.9], "seeds": 1, "size": 128, "epochs": 1}
     outputs = read("futility", mechanism="prevalence", unfair_strength=0.9, **tiny)
-    everything = information(graph_model(primer_graph("unbiased")), ["Y"], ["X_Z"])
-    assert f"{everything:.3g} nats, or 100%" in outputs
+    assert re.findall(r"[\d.]+%(?! int)", outputs)[:2] == ["100%", "100%"]  # only a constant is fair
 
 
 def test_explorer_with_opposed_rates(read):
     outputs = read("explorer", aligned=[0.8, 0.2])
-    assert "divergence on YSA." in outputs
-    assert f"{-np.log(4 * 0.8 * 0.2) / 2:.3f}" in outputs
+    assert re.search(rf" AY +{-np.log(4 * 0.8 * 0.2) / 2:.3f} +{np.log(4):.3f}\n", outputs)
+    assert re.search(r"YSA +0.000 +0.000\n", outputs)
+
+
+def test_every_data_set_has_its_entry_among_the_testbeds(read):
+    outputs, text = read("testbeds"), sources.pages()["testbeds"]
+    for name, entry in DATASETS.items():
+        assert f"(testbed-{name.replace('_', '-')})=" in text
+        assert all(fact in outputs for fact in (entry.title, entry.credit, entry.licence, entry.stand_in))

@@ -30,6 +30,11 @@ CHARTS = """charts => charts.map(chart => {
 })"""
 HIDDEN_WIDTHS = "boxes => boxes.map(box => box.scrollWidth - box.clientWidth)"
 
+#: What scrolls sideways with no sign of it. Code has a scroll bar, and its lines are visibly cut.
+UNMARKED = """all => all.filter(box => box.scrollWidth - box.clientWidth > 1 && box.tagName != "PRE"
+    && getComputedStyle(box).overflowX == "auto" && !box.matches(".more-to-the-right")
+    ).map(box => box.outerHTML.slice(0, 200))"""
+
 
 @pytest.fixture
 def visit(browser):
@@ -72,6 +77,7 @@ def test_page(visit, name, view):
     check_charts_and_maths(page)
     if view.startswith("desktop"):  # a column that needs scrolling to is easily missed
         assert max(page.eval_on_selector_all(".book-table, .cell_output pre", HIDDEN_WIDTHS), default=0) <= 1
+    assert page.eval_on_selector_all("article *", UNMARKED) == []
     assert complaints == []
     assert [
         url for url in requests if not (url.startswith("file:") and resolves(url.partition("#")[0]))
@@ -91,3 +97,15 @@ def test_a_chapter_in_one_file_needs_no_other(visit, tmp_path):
     check_charts_and_maths(page)
     assert page.locator(".vl-chart").count() and page.locator("mjx-container").count()
     assert (complaints, requests) == ([], [file.resolve().as_uri()])
+
+
+def test_a_dark_page_prints_dark_on_white(visit):
+    page, *_ = visit(SITE / "book" / "no_fair_lunch.html", "desktop-dark")
+    inks = """() => ["article p", "p.said", "td", "svg.marks text"].map(selector => {
+        const style = getComputedStyle(document.querySelector(selector));
+        return Math.max(...(selector.includes("svg") ? style.fill : style.color).match(/\\d+/g).slice(0, 3));
+    })"""
+    page.emulate_media(media="print")
+    page.wait_for_function(f"({inks})().every(level => level < 100)")
+    page.emulate_media(media="screen")
+    page.wait_for_function(f"({inks})().every(level => level > 150)")

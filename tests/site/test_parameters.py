@@ -144,3 +144,14 @@ def test_a_notebook_may_give_the_object_itself():
     assert f"groupings=AY,{__name__}:conflicting" in arguments.command()
     with pytest.raises(UserError, match="not a method"):
         PARAMETERS["methods"].checked([conflicting])
+
+
+def test_a_suggested_change_is_checked_as_the_authors_own():
+    parameters = declared("seeds: int = 3\naligned: list[float] = [0.95, 0.8]")
+    arguments = Arguments("chapter", parameters, {"seeds": 3, "aligned": [0.95, 0.8]})
+    assert arguments.command() == "companion run chapter -o chapter.html"
+    assert arguments.suggested("aligned=0.9,0.7 seeds=2") == {"aligned": [0.9, 0.7], "seeds": 2}
+    for change in ("seedz=2", "seeds=-1", "seeds", "seeds=3"):
+        with pytest.raises(ValueError, match=change) as fault:
+            arguments.suggested(change)
+        assert not isinstance(fault.value, UserError)

@@ -29,8 +29,8 @@ GROUP_0, GROUP_1 = "#8f6fe0", "#a8a024"
 BALANCING, ROBUST, SPLIT_HEAD, INVARIANT = "#009e73", "#d55e00", "#3577d4", "#cc79a7"
 #: Methods that learn from a first model's errors, and those that correct the last layer or its scores.
 SECOND_PASS, LAST_LAYER = "#b39700", "#a463d6"
-#: Real pairs of a data set and an attribute, beside the dial, which is `OURS`.
-REAL_PAIR = "#d6589f"
+#: The planted ruler, and real pairs of a data set and an attribute. The digits' dial is `OURS`.
+RULER, REAL_PAIR = "#c98a1b", "#d6589f"
 #: What holds, and what fails.
 HOLDS, FAILS = "#5fb878", "#d6334c"
 
@@ -84,7 +84,13 @@ class Key(dict[str, Look]):
 ALIGNMENT = Key({"bias-aligned": Look(ALIGNED), "bias-conflicting": Look(CONFLICTING, "square")})
 SOURCE = Key({"ours": Look(OURS), "paper (quoted)": Look(PAPER, "diamond")})
 GROUP = Key({"Group 0": Look(GROUP_0), "Group 1": Look(GROUP_1, "square")})
-PAIR = Key({"digits on the dial": Look(OURS), "real pairs": Look(REAL_PAIR, "square")})
+PAIR = Key(
+    {
+        "Planted ruler": Look(RULER, "triangle-up"),
+        "Tinted digits": Look(OURS),
+        "Real pairs": Look(REAL_PAIR, "square"),
+    }
+)
 METHOD = Key(
     {
         "erm": Look(NEUTRAL, "cross"),

@@ -1,8 +1,8 @@
-"""Drawings that are not plots: sheets of digits, and causal graphs."""
+"""Drawings that are not plots: sheets of digits and of photographs, and causal graphs."""
 
 import re
 from base64 import b64encode
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from io import BytesIO
 
 import altair as alt
@@ -12,13 +12,18 @@ import pandas as pd
 from PIL import Image
 
 from companion.charts import PANEL, palette, panels
+from companion.datasets import catalogue
+from companion.datasets.images import Pixels
+from companion.datasets.ruler import with_ruler
+from companion.errors import UserError
+from companion.folders import data_folder
 from companion.theory.causal import SELECTION
 
 _RADIUS = 17
 _LETTER = 3.7  # half the width of a letter, in pixels
 _LEVEL = 72  # the least distance between two rows of nodes
-_COLUMNS, _ROWS = 8, 3  # of a sheet of digits
-_TILE = 30  # a digit of 28 pixels, and its frame
+_PHOTOS, _PHOTO = 3, 96  # how many to a sheet, and their side in pixels
+_SKIN, _MOLE = (226, 180, 164), (122, 78, 58)
 _EDGES = palette.Key(
     {
         "causes": palette.Look(palette.NEUTRAL),
@@ -110,24 +115,45 @@ def graph_panels(graphs: dict[str, nx.DiGraph], *, path: Collection[tuple[str, s
     return panels(*charts, columns=2).properties(spacing={"row": 24, "column": 56})
 
 
-def _sheet(digits: np.ndarray) -> str:
-    sheet = Image.new("RGB", (_COLUMNS * _TILE, _ROWS * _TILE), palette.NEUTRAL)
-    for index, digit in enumerate(digits[: _COLUMNS * _ROWS]):
-        down, across = divmod(index, _COLUMNS)
-        sheet.paste(Image.fromarray(digit), (across * _TILE + 1, down * _TILE + 1))
-    file = BytesIO()
-    sheet.resize((3 * sheet.width, 3 * sheet.height), Image.Resampling.NEAREST).save(file, "png")
-    return "data:image/png;base64," + b64encode(file.getvalue()).decode()
+def _sheet(title: str, images: np.ndarray, columns: int, rows: int) -> alt.Chart:
+    """The first of `images`, which are [n, side, side, 3] bytes, each in a thin frame."""
+    tile, width = images.shape[1] + 2, PANEL + 60
+    sheet = Image.new("RGB", (columns * tile, rows * tile), palette.NEUTRAL)
+    for index, image in enumerate(images[: columns * rows]):
+        down, across = divmod(index, columns)
+        sheet.paste(Image.fromarray(image), (across * tile + 1, down * tile + 1))
+    file, zoom = BytesIO(), max(_PHOTO // tile, 1)  # a browser would blur small pixels
+    sheet.resize((zoom * sheet.width, zoom * sheet.height), Image.Resampling.NEAREST).save(file, "png")
+    url = "data:image/png;base64," + b64encode(file.getvalue()).decode()
+    height = width * rows // columns
+    return (
+        alt.Chart(pd.DataFrame({"url": [url]}), title=title, width=width, height=height)
+        .mark_image(x=0, y=0, align="left", baseline="top", width=width, height=height)
+        .encode(url="url:N", description=alt.value(title))
+    )
 
 
 def digit_sheets(digits: dict[str, np.ndarray]) -> alt.ConcatChart:
     """A panel for each title in `digits`, showing the first of its array of [n, 28, 28, 3] bytes."""
-    width = PANEL + 60
-    height = width * _ROWS // _COLUMNS
-    sheets = [
-        alt.Chart(pd.DataFrame({"url": [_sheet(pixels)]}), title=title, width=width, height=height)
-        .mark_image(x=0, y=0, align="left", baseline="top", width=width, height=height)
-        .encode(url="url:N", description=alt.value(title))
-        for title, pixels in digits.items()
-    ]
+    return panels(*(_sheet(title, pixels, 8, 3) for title, pixels in digits.items()), columns=2)
+
+
+def sample_sheets(dataset: str) -> alt.ConcatChart:
+    """A few images of each class of a `dataset` in the data folder, unless its licence forbids that."""
+    entry = catalogue.dataset(dataset)
+    if entry.anonymous:
+        raise UserError(f"The licence of {entry.title} does not allow its images to be shown.")
+    sample = entry.load(data_folder()).groupby("y").sample(_PHOTOS, random_state=0)
+    classes = {f"Y = {y}" + f": {entry.label}" * y: sample[sample["y"] == y] for y in (0, 1)}
+    sheets = (_sheet(title, Pixels(rows, _PHOTO)[:], _PHOTOS, 1) for title, rows in classes.items())
     return panels(*sheets, columns=2)
+
+
+def ruler_sheets(opacities: Iterable[float]) -> alt.ConcatChart:
+    """The planted ruler at each of `opacities`, on made-up patches of skin."""
+    spot = np.exp(-(np.square(np.mgrid[-2 : 2 : _PHOTO * 1j, -2 : 2 : _PHOTO * 1j]).sum(0) ** 2))[..., None]
+    patch = ((1 - spot) * _SKIN + spot * _MOLE).astype(np.uint8)
+    drawn = {
+        level: np.stack([with_ruler(patch, level, row) for row in range(_PHOTOS)]) for level in opacities
+    }
+    return panels(*(_sheet(f"Opacity {level:g}", row, _PHOTOS, 1) for level, row in drawn.items()), columns=2)

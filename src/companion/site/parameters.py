@@ -33,6 +33,7 @@ RANGES: dict[str, tuple[float, float]] = {
     "confidence": (0.6, 0.9999),
     "dials": (0.5, 1),
     "strength": (0.01, 1),
+    "ruler_dials": (0.5, 1),
     "strengths": (0.01, 1),
     "rates": (0.5, 0.999),
     "label_shares": (0.001, 1),

@@ -79,10 +79,12 @@ def _stage_chapter(file: Path, filled: NotebookNode, relink: Callable[[str], str
 def _with_links(caption: re.Match[str]) -> str:
     """A caption's HTML, with each data set that it names linked to its entry on the page of testbeds."""
     names = {
-        escape(title_under(name, design)): name for name in DATASETS for design in ("shortcut", "disease")
+        escape(title_under(name, design)): name.replace("_", "-")
+        for name in DATASETS
+        for design in ("shortcut", "disease")
     }
     titles = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    link = '<a href="testbeds.html#{}">{}</a>'
+    link = '<a href="testbeds.html#testbed-{}">{}</a>'
     return re.sub(rf"\b(?:{titles})(?!\w)", lambda title: link.format(names[title[0]], title[0]), caption[0])
 
 

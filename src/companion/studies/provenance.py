@@ -18,13 +18,10 @@ def provenance(table: pd.DataFrame) -> str:
     An example is "Recorded: 10 seeds on Coloured MNIST and Civil Comments sample (stand-in)."
     """
     found: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-    names = table.reindex(columns=["dataset", "design"]).itertuples(index=False)
-    for title, runs in table.assign(title=[title_under(*pair) for pair in names]).groupby(
-        "title", sort=False
-    ):
+    kinds = table.reindex(columns=["dataset", "design", "mode"]).itertuples(index=False)
+    for title, runs in table.assign(title=[_tagged(*kind) for kind in kinds]).groupby("title", sort=False):
         origins = listed((_ORIGINS[origin] for origin in _ORIGINS if origin in set(runs["origin"])), "tried")
-        stands_in = getattr(DATASETS.get(runs["dataset"].iloc[0]), "stand_in", "")
-        found[origins][runs["seed"].nunique()].append(f"{title} (stand-in)" if stands_in else str(title))
+        found[origins][runs["seed"].nunique()].append(str(title))
     sentences = [
         f"{origins.capitalize()}: "
         + "; ".join(f"{seeds} seed{'s' * (seeds > 1)} on {listed(titles)}" for seeds, titles in sets.items())
@@ -33,6 +30,18 @@ def provenance(table: pd.DataFrame) -> str:
     if failed := (table["origin"] == "failed").sum():
         sentences.append(f"{failed} failed, and {'are' if failed > 1 else 'is'} left out")
     return " ".join(f"{sentence}." for sentence in sentences)
+
+
+def _tagged(dataset: str, design: str, mode: str) -> str:
+    """A data set's title, with whatever sets its runs apart from the usual ones."""
+    entry = DATASETS.get(dataset)
+    tags = {
+        "stand-in": entry and entry.stand_in and not entry.planted,  # the title says what is planted
+        "fine-tuned": mode == "finetune",
+        "frozen features": entry and entry.modality == "digits" and mode == "frozen",
+    }
+    told = ", ".join(tag for tag, applies in tags.items() if applies)
+    return title_under(dataset, design) + f" ({told})" * bool(told)
 
 
 def title_under(dataset: str, design: str) -> str:

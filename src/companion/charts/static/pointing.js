@@ -49,8 +49,7 @@ const pointing = (() => {
 
     function show(value) {
       shown = value;
-      const fields = view.signal(`${param.name}_tuple_fields`);
-      view.signal(`${param.name}_tuple`, { unit: "", fields, values: [value] }).runAsync();
+      view.data(`${param.name}_store`, [{ unit: "", fields: [{ type: "E", field }], values: [value] }]).runAsync();
     }
     function describe() {
       status.textContent = pinned
