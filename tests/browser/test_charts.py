@@ -42,6 +42,7 @@ def test_long_names_are_whole_and_legible_on_a_phone(page_of):
     page = page_of(rows_of_names(), **PHONE)
     labels = page.locator(".role-axis-label text").all_text_contents()
     assert {name.replace(" ", "") for name in NAMES} <= {label.replace(" ", "") for label in labels}
+    assert "undefined" not in labels
     assert int(page.get_attribute("svg.marks", "width")) <= 390 * 1.08
 
 

@@ -48,7 +48,7 @@ const drawToFit = (() => {
   function wrapRowNames(plot, letters) {
     if (typeof plot.height !== "number") return;
     const line = `\\S.{0,${letters - 1}}(?=\\s|$)|\\S{1,${letters}}`;
-    const lines = `split(trim(replace(datum.value, regexp(${JSON.stringify(`(${line})\\s*`)}, 'g'), '$1\\n')), '\\n')`;
+    const lines = `split(trim(replace(isValid(datum.value) ? datum.value : '', regexp(${JSON.stringify(`(${line})\\s*`)}, 'g'), '$1\\n')), '\\n')`;
     for (const { y } of parts(plot).map((part) => part.encoding ?? {})) {
       const names = y?.type === "nominal" && y.axis !== null && !y.axis?.labelExpr && y.scale?.domain;
       if (!Array.isArray(names)) continue;
