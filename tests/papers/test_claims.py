@@ -18,7 +18,7 @@ from companion.papers.claims.evidence import Evidence
 from companion.papers.judging import OURS, PAPERS
 from companion.papers.recording import BRIEF, RECORDED
 from companion.papers.subgroups import studies
-from companion.studies import briefs, scheduler
+from companion.studies import scheduler
 from companion.studies.spec import Run
 from companion.studies.store import Store
 from companion.theory.cells import CELLS
@@ -94,7 +94,7 @@ def test_a_chapter_shows_its_own_claims_on_the_records_even_when_retraining(monk
 def test_evidence_takes_runs_in_brief_unless_it_needs_their_scores(monkeypatch):
     specs = studies.ceiling(seeds=2)
     in_brief = {spec.key: Run(spec, details={"test_auc": 0.75}, origin="recorded") for spec in specs}
-    monkeypatch.setattr(briefs, "briefs", lambda specs, retrain: in_brief)
+    monkeypatch.setattr("companion.papers.claims.evidence.briefs", lambda specs: in_brief)
     asked = {"seeds": 2, "data": None, "store": None}
     assert Evidence("", "", studies.ceiling).fetch(**asked).table["test_auc"].tolist() == [0.75, 0.75]
     assert Evidence("", "", studies.ceiling, table=pd.DataFrame).fetch(**asked).table is None

@@ -8,7 +8,7 @@ import pandas as pd
 
 from companion.datasets.dataset import DataAbsent
 from companion.papers.expansion import Study
-from companion.studies.briefs import known_in_brief
+from companion.studies.briefs import briefs
 from companion.studies.provenance import provenance
 from companion.studies.results import tabulate
 from companion.studies.scheduler import known
@@ -37,7 +37,8 @@ class Evidence:
             specs = self.specs(seeds=seeds, data=data)
         except DataAbsent:
             return Fetched(None, f"{self.words}: no runs are recorded, and not all of the data is here.")
-        runs = (known if self.table else known_in_brief)(specs, store=store)
+        runs = {} if self.table else briefs(specs)  # far quicker to read than scores
+        runs |= known([spec for spec in specs if spec.key not in runs], store=store)
         if missing := sum(spec.key not in runs for spec in specs):
             return Fetched(None, f"{self.words}: {missing} of {len(specs)} runs are missing.")
         table = (self.table or tabulate)([runs[spec.key] for spec in specs])

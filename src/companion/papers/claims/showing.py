@@ -55,7 +55,8 @@ def as_entries(table: pd.DataFrame, chapters: dict[str, str]) -> str:
         evidence = " ".join(dict.fromkeys(_tried(rows)["evidence"]))
         blocks.append(
             f'<div class="mathjax_ignore" id="claim-{head.entry}" style="{_ENTRY_STYLE}">'
-            f'<div><strong>{escape(head.claim)}</strong> <a href="#claim-{head.entry}" title="Link here">#</a></div>'
+            f"<div><strong>{escape(head.claim)}</strong> "
+            f'<a href="#claim-{head.entry}" title="Link here">#</a></div>'
             f'<p class="source"><small>{escape(_origin(head) + quoted)}. See <a href="{head.chapter}.html">'
             f"{escape(chapters.get(head.chapter, head.chapter))}</a></small></p>"
             f"<div>{escape(quantity)}:</div>{_list(lines)}"
@@ -83,7 +84,8 @@ def as_lines(table: pd.DataFrame, page: str) -> dict[str, str]:
 
 
 def _list(items: str) -> str:
-    return f'<ul style="list-style: none; margin: 0.25rem 0; padding-left: 1.2em; text-indent: -1.2em">{items}</ul>'
+    style = "list-style: none; margin: 0.25rem 0; padding-left: 1.2em; text-indent: -1.2em"
+    return f'<ul style="{style}">{items}</ul>'
 
 
 def _entries(table: pd.DataFrame) -> Iterator[tuple[Any, pd.DataFrame]]:
