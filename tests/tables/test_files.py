@@ -271,3 +271,11 @@ def test_categories_stay_categories(tmp_path, form):
     table = read_table(sources[form], list(values))
     assert table.to_dict("list") == values
     assert table.dtypes.astype(str).tolist() == ["category", "category", "int64"]
+
+
+@pytest.mark.parametrize(
+    "texts", [["no finding", "small mass"], ["a.jpg", "b.jpg", "my c.jpg"], ["a; b", "c; d"]]
+)
+def test_a_lone_column_of_texts_is_read_whole(tmp_path, texts):
+    (tmp_path / "new.csv").write_text("\n".join(["text", *texts]), encoding="utf-8")
+    assert read_table(tmp_path / "new.csv", ["text"])["text"].tolist() == texts

@@ -122,7 +122,7 @@ def _is_footer(batch: list[Row]) -> bool:
     """Whether the last row is a total or a note. Words that its column also holds above are data."""
     *above, (_, cells) = batch
     words = [(at, cell) for at, cell in enumerate(cells) if not NUMBER.fullmatch(cell)]
-    if not words:
+    if not words or len(above[0][1]) == 1:  # a lone column of texts or paths may end in anything
         return False
     at, word = words[0]
     column = [row[at] for _, row in above if at < len(row)]

@@ -75,7 +75,8 @@ def _header(top: list[list[str]], wanted: Sequence[str]) -> tuple[tuple[int, ...
 
     def likeness(at: int) -> tuple[int, ...]:
         found, filled = len(keys & {*map(name_key, top[at])}), sum(bool(cell.strip()) for cell in top[at])
-        return found, usual > 1 and abs(len(top[at]) - usual) < 2, filled if found else min(filled, 2), -at
+        fits = min(usual, len(top[at])) > 1 and abs(len(top[at]) - usual) < 2
+        return found, fits, filled if found else min(filled, 2), -at
 
     return max(((likeness(at), at) for at in range(len(top))), default=((0,), 0))
 
