@@ -58,6 +58,14 @@ def test_shuffled_attributes_seldom_give_a_headline_though_single_intervals_ofte
     assert alarms <= 2 and alone >= 15 and 25 <= result.attrs["examined"] <= 33
 
 
+def test_one_badly_ranked_patient_does_not_make_a_group_worse_off():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"ill": np.resize([0, 1], 2000), "site": "large"}).assign(risk=rng.normal(size=2000))
+    small = pd.DataFrame({"ill": [0] * 30 + [1], "site": "small", "risk": [*rng.normal(size=30), -3]})
+    rows = pd.concat([rows.assign(risk=rows["risk"] + 1.5 * rows["ill"]), small])
+    assert audit(rows, label="ill", score="risk", attributes="site", threshold=0.75).attrs["worse_off"] == []
+
+
 def test_an_attribute_with_one_level_has_no_gap_to_show():
     result = counted({"a": [20, 10, 10, 20]})
     assert (result.attrs["examined"], result.attrs["worse_off"], len(audit_tables(result))) == (0, [], 2)
@@ -126,7 +134,7 @@ def test_a_group_that_loses_is_in_the_summary_of_a_gain(wards):
     result, *_ = tried(wards, wards["sign"] + 3 * wards["drain"], blind)
     loser = result.attrs["losers"][0]
     assert (result.attrs["verdict"], loser["attribute"], loser["group"]) == ("gain", "ward", "east")
-    assert "east" in result.attrs["points"][1] and f"{loser['difference']:+.3f}" in result.attrs["points"][1]
+    assert "east" in result.attrs["points"][2] and f"{loser['difference']:+.3f}" in result.attrs["points"][2]
     assert loser["difference"] < -0.15 and len(trial_tables(result)) == 5
 
 

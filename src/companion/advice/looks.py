@@ -13,7 +13,7 @@ _FAINT = Look(NEUTRAL, "cross")
 #: By the column that holds the words.
 _KEYS = {
     "finding": {"gain": Look(HOLDS, "triangle-up"), "loss": _HARM, "unclear": _PLAIN, "negligible": _FAINT},
-    "standing": {"recommended": _MARKED, "helps": _PLAIN, "not advised": _FAINT},
+    "standing": {"recommended": _MARKED, "helps": _PLAIN, "perhaps": Look(OURS), "not advised": _FAINT},
     "among": {"in training": _PLAIN, "in the target": _MARKED},
     "fares": {"clearly worse than another": _HARM, "not clearly worse": _PLAIN},
     "stage": {"ERM": _FAINT, "mitigated": _MARKED, "as measured": _PLAIN, "balanced": _MARKED},

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import altair as alt
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from companion.charts import markup, palette
 from companion.charts.export import picture
@@ -19,10 +19,15 @@ def drawn(chart: alt.TopLevelMixin, description: str) -> str:
     return markup.chart_html(spec, picture(spec | {"background": "transparent"}, "svg").decode())
 
 
+def options(text: str) -> Markup:
+    """Text in which no line breaks inside the name of an option."""
+    return Markup(re.sub(r"(?<!\S)--[a-z-]+", r"<code>\g<0></code>", escape(text)))
+
+
 _TEMPLATES = Environment(
     loader=PackageLoader("companion.advice"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
-_TEMPLATES.filters |= {"drawn": drawn, "latex_link": markup.latex_link}
+_TEMPLATES.filters |= {"drawn": drawn, "options": options, "latex_link": markup.latex_link}
 _TEMPLATES.tests["estimate"] = re.compile(r"[-+\d.]+ \([-+\d.]+ to [-+\d.]+\)").fullmatch
 
 

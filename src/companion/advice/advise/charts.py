@@ -8,7 +8,9 @@ from companion.advice.looks import keyed
 
 def removed(groupings: pd.DataFrame, category: str = "grouping") -> alt.typing.ChartType:
     """The divergence that each grouping removes, beside its noise floor. Takes the result of `advise`."""
-    standing = groupings["status"].where(groupings["status"].isin(["recommended", "helps"]), "not advised")
+    standing = groupings["status"].where(
+        groupings["status"].isin(["recommended", "helps", "perhaps"]), "not advised"
+    )
     rows = groupings.assign(estimate=groupings["removed"], standing=standing)
     return keyed(rows, category, "standing", title="Nats removed (tick: noise floor)", tick="noise_floor")
 

@@ -111,7 +111,9 @@ def advice_page(result: pd.DataFrame, *, source: str) -> str:
     from companion.advice.pages import render
 
     if "label" in result:
-        chart, view = charts.removed(result, "label"), _label_view(result)
+        view = _label_view(result)
+        status = result["status"].mask(view["Mitigate?"] == "perhaps", "perhaps")
+        chart = charts.removed(result.assign(status=status), "label")
         return render("labels.html", source=source, **result.attrs, removed=chart, labels=view)
     top, cells = result.head(CHARTED_GROUPINGS), _cells(result)
     furthest = _furthest(cells, CHARTED_CELLS)

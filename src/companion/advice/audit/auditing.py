@@ -132,7 +132,7 @@ def audit(
     result = pd.DataFrame(rows, columns=[*COLUMNS, *DETAILS, "pair"])
     pairs, clear = result.pop("pair").dropna(), pd.Series(pd.NA, result.index, dtype="boolean")
     for _, family in pairs.groupby(result["balanced_on"].isna()):
-        clear[family.index] = beyond_chance(family)
+        clear[family.index] = beyond_chance(family, resamples)
     result = result.assign(training_grouping=trained_on, selection_grouping=selected_on, clear=clear)
     notes = _notes(coded, bootstrap.flagged, overall["auc"][0], threshold, resamples)
     notes += training_notes

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtr, stdtrit
 
 from companion.advice.audit.bootstrap import Bootstrap, Metrics
 from companion.advice.audit.proportions import Training
@@ -85,16 +85,24 @@ def _pair(metric: str, ours: Metrics, theirs: Metrics) -> ResultRow:
     draws = np.array([ours[metric], theirs[metric]])
     if metric not in HEADLINE_METRICS or np.isnan(draws[:, 0]).any():
         return {}
-    return {"pair": (draws[:, 0], _sizes(draws))}
+    sizes = _sizes(draws)
+    if metric == "auc":
+        # The placements of a very few rows seem to vary little, so count each such row only once.
+        rarer = np.min(
+            [_sizes(np.array([ours[rate], theirs[rate]])) for rate in HEADLINE_METRICS[1:]], axis=0
+        )
+        sizes = np.where(rarer < FEW_ROWS, np.minimum(rarer, sizes), sizes)
+    return {"pair": (draws[:, 0], sizes)}
 
 
-def beyond_chance(pairs: pd.Series) -> pd.Series:
+def beyond_chance(pairs: pd.Series, resamples: int) -> pd.Series:
     """Which of these gaps leave out 0 in intervals that hold for all at once (Bonferroni, Newcombe).
 
     Percentiles would not do: the resamples are too few for so small a risk, and say least of small groups.
     """
     share, size = (np.array([pair[part] for pair in pairs]) for part in (0, 1))
-    low, high = _exact_limits(share, size, TAIL / len(pairs))
+    risk = ndtr(stdtrit(resamples - 1, TAIL / len(pairs)))  # The sizes are estimates too.
+    low, high = _exact_limits(share, size, risk)
     reach = np.hypot(share - low, (high - share)[:, ::-1])
     return pd.Series((share - share[:, ::-1] > reach).any(axis=1), pairs.index)
 

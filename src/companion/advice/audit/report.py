@@ -60,7 +60,7 @@ def _gap_view(gaps: pd.DataFrame, worse: pd.DataFrame) -> pd.DataFrame:
 
 
 def _comparison(row: pd.Series) -> str:
-    return f"{row['attribute']}: {row['group']} less {row['reference']}"
+    return f"{row['attribute']}: {row['group']} minus {row['reference']}"
 
 
 def _accuracy_view(result: pd.DataFrame) -> pd.DataFrame:
@@ -123,8 +123,7 @@ def audit_page(result: pd.DataFrame, *, source: str) -> str:
     metrics = metrics.assign(metric=metrics["metric"].map(METRIC_NAMES), fares=fares)
     return render(
         "audit.html",
-        source=source,
-        **result.attrs,
+        **result.attrs | {"source": source},
         rows=result["n"].iloc[0],
         gap_charts=[gap_chart(clear[clear["gap"] == gap]) for gap in leading(worse)["gap"]],
         gaps=_gap_view(clear, worse),

@@ -96,9 +96,9 @@ def leader(result: pd.DataFrame) -> pd.Series | None:
     return tried.iloc[0] if len(tried) else None
 
 
-def beside_erm(result: pd.DataFrame) -> pd.DataFrame:
-    """The rows of the leading `model`, or of ERM if it is alone, with ERM's as `erm_estimate` and so on."""
-    if (model := leader(result)) is None:
+def beside_erm(result: pd.DataFrame, model: pd.Series | None = None) -> pd.DataFrame:
+    """The rows of a `model`, by default the leader or else ERM, with ERM's as `erm_estimate` and so on."""
+    if model is None and (model := leader(result)) is None:
         model = result.iloc[0]
     own, erm = (
         result[

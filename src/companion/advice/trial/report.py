@@ -20,7 +20,7 @@ def _models(rows: pd.DataFrame) -> list[str]:
 
 def _groups(rows: pd.DataFrame) -> pd.Series:
     """The group, the two groups of a gap, or the attribute alone."""
-    against = (" less " + rows["reference"].astype("str")).where(rows["reference"].notna(), "")
+    against = (" minus " + rows["reference"].astype("str")).where(rows["reference"].notna(), "")
     return rows["attribute"] + (": " + rows["group"] + against).where(rows["group"] != EVERYONE, "")
 
 
@@ -59,9 +59,9 @@ def _model_view(result: pd.DataFrame, metric: str, population: str = TARGET) -> 
     return _view(rows, METRIC_NAMES[metric], Model=_models(rows))
 
 
-def _group_view(rows: pd.DataFrame, **first: object) -> pd.DataFrame:
+def _group_view(rows: pd.DataFrame) -> pd.DataFrame:
     counts = rows["n"].map("{:,}".format)
-    return _view(rows, **first, Group=_groups(rows), Rows=counts, Metric=rows["metric"].map(_MEASURES))
+    return _view(rows, Group=_groups(rows), Rows=counts, Metric=rows["metric"].map(_MEASURES))
 
 
 def _main_gaps(leading: pd.DataFrame) -> pd.DataFrame:
@@ -100,7 +100,12 @@ def trial_tables(result: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def trial_text(result: pd.DataFrame) -> str:
     about = result.attrs
-    words = [*about["points"], f"The advice was: {about['advice']}", f"Assumption: {about['assumption']}"]
+    words = [
+        " ".join(about["points"][:2]),
+        *about["points"][2:],
+        f"The advice was: {about['advice']}",
+        f"Assumption: {about['assumption']}",
+    ]
     notes = [*about["notes"], "--format csv gives every model in every group."]
     return as_report(words, trial_tables(result), notes)
 
@@ -124,7 +129,10 @@ def trial_page(result: pd.DataFrame, *, source: str) -> str:
     drawn = pd.concat(
         [_erm(drawn).assign(stage="ERM"), drawn.dropna(subset="difference").assign(stage="mitigated")]
     )
-    every_gap, every_group = result[result["metric"].isin([*GAPS, WORST])], _in_groups(result)
+    every = {
+        title(row["method"], row["grouping"]): beside_erm(result, row)
+        for _, row in overall(result).iterrows()
+    }
     seen = (separate["low"] > 0.5).map({True: "clearly visible", False: "not clearly visible"})
     return render(
         "trial.html",
@@ -137,9 +145,9 @@ def trial_page(result: pd.DataFrame, *, source: str) -> str:
         collected=[_model_view(result, metric, COLLECTED) for metric in METRICS],
         gaps=chart(drawn, "Gap", "stage"),
         main_gaps=_gap_view(gaps),
-        every_gap=_group_view(every_gap, Model=_models(every_gap)).drop(columns="Rows"),
+        every_gap={name: _gap_view(_main_gaps(rows)) for name, rows in [*every.items()][1:]},
         groups=chart(less_erm(groups), "Difference from ERM", "finding"),
-        every_group=_group_view(every_group, Model=_models(every_group)),
+        every_group={name: _group_view(_in_groups(rows)) for name, rows in every.items()},
         separability=chart(separate.assign(seen=seen), "AUC for telling the group apart", "seen", 0.5),
         separate=_view(separate, Group=separate["line"]),
     )

@@ -30,7 +30,7 @@ def gaps(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def points(rows: pd.DataFrame, *, untested: float, seeds_needed: int | None) -> list[str]:
-    """The parts of the summary, the main one first."""
+    """The parts of the summary. The first two are the verdict and its size."""
     target, plain = (
         row for _, row in rows.query("attribute == group == @EVERYONE and metric == 'auc'").iterrows()
     )
@@ -44,21 +44,21 @@ def points(rows: pd.DataFrame, *, untested: float, seeds_needed: int | None) -> 
         else "the target"
     )
     if np.isnan(target["difference"]):
-        found = [f"ERM has an AUC of {auc} on {where}. Nothing was compared with it."]
+        found = [f"ERM has an AUC of {auc} on {where}.", "Nothing was compared with it."]
     else:
         but = {0: "", 1: ", but a group clearly loses"}.get(
             len(lost), f", but {len(lost)} groups clearly lose"
         )
-        opening = (
-            f"{name} beats ERM on {where}{but}. It changes"
-            if target["finding"] == "gain"
-            else f"Nothing that was tried clearly beats ERM on {where}. The first choice, {name}, changes"
-        )
+        opening, subject = f"{name} beats ERM on {where}{but}.", "It"
+        if target["finding"] != "gain":
+            opening = f"Nothing that was tried clearly beats ERM on {where}."
+            subject = f"The first choice, {name},"
         doubt = target["finding"] == "unclear" and target["difference_low"] > 0
         found = [
-            f"{opening} ERM's AUC of {auc} by {_change(target)}"
+            opening,
+            f"{subject} changes ERM's AUC of {auc} by {_change(target)}"
             f"{', which chance could give among so many comparisons' * doubt}. "
-            f"On the test rows as collected, the change is {_change(plain)}."
+            f"On the test rows as collected, the change is {_change(plain)}.",
         ]
     found += [
         f"{row['attribute']} = {row['group']} clearly loses: its {in_a_sentence(row['metric'])} changes by "
@@ -91,8 +91,8 @@ def _about_gaps(rows: pd.DataFrame) -> list[str]:
     found = [f"ERM's clearest gap is {_fate(gap)}" for _, gap in clearest.iterrows()]
     if len(every) and not found:
         found = ["ERM has no clear gap in true or false positive rate."]
-    wider = every[every["finding"] == "loss"].drop(index=clearest.index, errors="ignore")
-    found += [f"Another gap is {_fate(gap)}" for _, gap in wider.head(1).iterrows()]
+    changed = every[every["finding"].isin(["gain", "loss"])].drop_duplicates("finding")
+    found += [f"Another gap is {_fate(gap)}" for at, gap in changed.iterrows() if at not in clearest.index]
     for _, row in worst.nsmallest(1, "erm_high").iterrows():
         words = f"ERM is right on {row['erm_estimate']:.0%} of the worst cell, ({row['erm_cell']})."
         if not np.isnan(row["difference"]):
