@@ -6,13 +6,17 @@ What each should say is worked out again here, from the stored scores, with scik
 import os
 import re
 import sys
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import companion
 from companion.papers.subgroups import studies
 from companion.studies.scheduler import collect
+from companion.studies.store import Store
 from companion.theory.cells import biased
 from companion.theory.divergence import reweight
 from companion.theory.groupings import grouping
@@ -47,46 +51,82 @@ def test_setting(read, truth):
     assert " 0.450 " in page and page.says("90%", "70%")
 
 
-def test_erm_drop(read, truth):
-    runs, page = truth.runs("erm"), read("erm_drop")
-    drops = [
-        truth.right(run, "val")["right"].mean() - truth.right(run, "test")["right"].mean() for run in runs
+def worst_ay(truth, *which, **changes):
+    tests = (truth.right(run, "test") for run in truth.runs(*which, **changes))
+    return np.array([test.groupby(["A", "y"])["right"].mean().min() for test in tests])
+
+
+def test_erm_drop_finds_the_shifts_that_were_put_in_the_scores(read, truth, store):
+    specs = studies.shortcut("mnist5k", methods=["erm"], **truth.settings | {"epochs": 7})
+    planted = [
+        replace(run, spec=spec, scores=np.float16(run.rows.eval("y + (A - 0.5) * (4 - 3 * S)")))
+        for run, spec in zip(truth.runs("erm"), specs, strict=True)
     ]
-    assert truth.interval(drops, ".3f") in page and " 20.0% " in page
-    ours = np.mean([truth.right(run, "test")["right"].mean() for run in runs])
-    assert f"Accuracy test {ours:.3f} 0.698 0.659 0.865" in " ".join(page.split())  # then Table 2's figures
+    ceilings = studies.ceiling("mnist5k", **truth.settings | {"epochs": 7})
+    perfect = [
+        replace(run, spec=spec, scores=np.float16(run.rows["y"]))
+        for run, spec in zip(planted, ceilings, strict=True)
+    ]
+    Store(store).add(planted + perfect)
+    page = read("erm_drop", epochs=7)
+    assert page.says(" 4.0 ", " 1.0 ", f" {2 * np.log(9):.1f} ", f" {2 * np.log(7 / 3):.1f}.")
+    tests = [run.rows.assign(score=run.scores.astype(float)).query("split == 'test'") for run in planted]
+    levelled = [
+        roc_auc_score(test["y"], test["score"] - test["A"].map(test.groupby("A")["score"].mean()))
+        for test in tests
+    ]
+    erm = truth.auc_of(planted)
+    assert page.says(truth.interval(1 - erm, ".3f"), truth.interval(levelled - erm, ".3f"))
+    gaps = [-truth.right(run, "test").groupby("S")["right"].mean().diff()[1] for run in planted]
+    assert truth.interval(gaps) in page
+    assert page.says("Accuracy, test", " 0.698")  # the paper's Table 2
 
 
 def test_groupings_trains_nothing_but_the_data_set_that_it_is_given(read, truth, store):
+    collect(studies.ceiling("mnist5k", **truth.settings), store=store, workers=1)
     before = sorted(store.rglob("*"))
-    page = read("groupings")
+    page, erm = read("groupings"), truth.auc("erm")
     blind = np.mean([truth.both(name) for name in ("A", "Y", "S", "SY", "SY_8", "Random")], axis=0)
-    assert truth.interval(blind - truth.auc("erm")) in page
+    assert truth.interval(blind - erm) in page
+    assert f" {worst_ay(truth, 'erm').mean():.0%} " in page
     assert sorted(store.rglob("*")) == before
+
+
+def test_groupings_gives_a_gain_as_a_share_of_the_loss(read, truth, store):
+    """ERM ranks at random, AY is half way from there to perfect, and the ceiling is perfect."""
+    settings = truth.settings | {"epochs": 8}
+    specs = studies.shortcut("mnist5k", methods=["erm", "gdro"], groupings=["AY"], **settings)
+    invented = []
+    for spec in specs + studies.ceiling("mnist5k", **settings):
+        run = truth.runs("erm")[spec.data.seed]
+        y = run.rows["y"].to_numpy()
+        every_other = run.rows.groupby(["split", "y"]).cumcount().to_numpy() % 2
+        scores = y if spec not in specs else y * every_other * (spec.method == "gdro")
+        invented.append(replace(run, spec=spec, scores=np.float16(scores)))
+    Store(store).add(invented)
+    assert read("groupings", epochs=8, methods=["gdro"], groupings=["AY"]).says("gDRO", "AY", " 50% ")
 
 
 def test_noise(read, truth):
     page = read("noise", noise_levels=[0.8, 0.1])
-    gain = truth.both("noisy_AY_0.8") - truth.auc("erm")
-    assert f"80% {truth.interval(gain)}" in " ".join(page.split())
+    noisy = np.mean([worst_ay(truth, method, "noisy_AY_0.8") for method in ("gdro", "resampling")], axis=0)
+    assert page.says("80%", truth.interval(noisy - worst_ay(truth, "erm"), "+.2f"))
     assert f" {0.8 * (1 - 2 * 0.4**2 - 2 * 0.1**2):.1%} " in page  # the rows whose group changes
     assert f" {0.2 * 0.5 + 0.8 * 0.2:.1%}." in page  # the weight of the conflicting rows
 
 
 def test_granularity_with_a_margin_that_nothing_can_miss(read, truth):
-    page = " ".join(read("granularity", margin=1).split())
-    for method, title in {"gdro": "gDRO", "resampling": "Resampling"}.items():
-        for name in ("AY", "SY"):
-            change = np.mean(truth.auc(method, f"{name}_8") - truth.auc(method, name))
-            row = re.search(rf"{title} {name}_8 (\S+) \S+ (\w+)", page)
-            assert (float(row[1]), row[2]) == (pytest.approx(change, abs=0.0006), "equivalent")
+    page, pairs = read("granularity", margin=1), product(("gdro", "resampling"), ("AY", "SY"))
+    changes = [np.mean(truth.auc(method, f"{name}_8") - truth.auc(method, name)) for method, name in pairs]
+    assert f" {np.abs(changes).max():.3f}." in page and re.search(r" 4 +0 +0 ", page)
 
 
 def test_model_based(read, truth):
-    page = " ".join(read("model_based").split())
-    for method, title in {"domainind": "DomainInd", "cfair": "CFair"}.items():
-        assert f"{title} A {truth.interval(truth.auc(method, 'A') - truth.auc('erm'))}" in page
-    assert f"gDRO AY {truth.interval(truth.auc('gdro', 'AY') - truth.auc('erm'))}" in page
+    suited = ("domainind", "A"), ("cfair", "A"), ("resampling", "AY")
+    page, erm = read("model_based"), worst_ay(truth, "erm")
+    assert page.says(*(truth.interval(worst_ay(truth, *each) - erm, "+.2f") for each in suited))
+    noisy = (truth.auc("domainind", name) - truth.auc("erm") for name in ("A", "noisy_A_0.1"))
+    assert page.says(*map(truth.interval, noisy))
 
 
 MINE = """
@@ -129,17 +169,16 @@ def test_a_readers_method_grouping_and_data_set(read, truth, mine):
 
     page = read("groupings", **mine)
     erm, own = scores("erm"), scores("theirs:Mine", "theirs:conflicting")
-    assert page.says("clinic", "Mine", truth.interval(scores("theirs:Mine", "AY") - erm))
-    assert page.says("Mine", "conflicting", truth.interval(own - erm))
+    assert page.says("clinic", "Mine", *map(truth.interval, (scores("theirs:Mine", "AY") - erm, own - erm)))
 
     mine["groupings"] = ["theirs:conflicting"]
     page = read("noise", noise_levels=[0.5], **mine)
-    noisy = scores("theirs:Mine", studies.redrawn("theirs:conflicting", 0.5))
-    assert page.says("Mine", "50%", truth.interval(noisy - erm))
+    noisy = worst_ay(truth, "theirs:Mine", studies.redrawn("theirs:conflicting", 0.5), dataset="theirs:DATA")
+    assert page.says("50%", truth.interval(noisy - worst_ay(truth, "erm", dataset="theirs:DATA"), "+.2f"))
 
-    row = re.search(r"Mine +halved_conflicting +(\S+)", read("granularity", **mine))
+    page = read("granularity", **mine)
     finer = scores("theirs:Mine", studies.halved("theirs:conflicting"))
-    assert float(row[1]) == pytest.approx(np.mean(finer - own), abs=0.0006)
+    assert f" {abs(np.mean(finer - own)):.3f}." in page
 
 
 def test_any_grouping_is_redrawn_and_halved_as_the_papers_are():
