@@ -8,6 +8,7 @@ import companion
 from companion.errors import UserError
 from companion.site import BuildError, sources
 from companion.site.builder import MANIFEST, publish
+from companion.site.rendering import _CAPTION, _with_links
 
 
 def files(folder):
@@ -40,9 +41,19 @@ def test_a_parameter_reaches_every_chapter_that_has_it_and_the_sources_stay_as_t
     assert (pages / squares.select_one(".vl-chart img")["src"]).read_bytes().startswith(b"\x89PNG")
     assert 'href="squares.html#exercises"' in (pages / "index.html").read_text("utf-8")
     assert "vega-bundle.js" not in (pages / "faults.html").read_text("utf-8")
-    download = nbformat.read(pages / squares.select_one("a[download]")["href"], 4)
+    download = nbformat.read(pages / squares.select_one(".notebook-download a")["href"], 4)
     assert any("these squares is mine" in cell.source for cell in download.cells)
     assert nbformat.read("site/_sources/book/faults.ipynb", 4).cells[-1].outputs[0].text.startswith("4\n")
+
+
+def test_a_caption_links_each_data_set_by_its_whole_title():
+    caption = '<p class="source x">HAM10000 with a planted ruler, Tinted MNIST and HAM10000; not CelebAs.</p>'
+    links = BeautifulSoup(_CAPTION.sub(_with_links, caption), "html.parser").select("a")
+    assert [link["href"].partition("#testbed-")[2] for link in links] == [
+        "ham10000-ruler",
+        "mnist",
+        "ham10000",
+    ]
 
 
 def test_a_failing_cell_fails_the_build_and_leaves_the_last_site(quick_book, command):

@@ -31,7 +31,7 @@ def test_a_page_stands_alone_and_keeps_the_users_text_as_text(book):
     assert [fold.text for fold in article.select("summary .collapsed")][-2:] == ["Show the code", "Solution"]
     assert not article.select("b") and len(article.select(".vl-chart")) == 2
     assert not page.select("script[src], link[href], img:not([src^='data:'])")
-    assert all(link["href"].startswith("#") for link in article.select("a"))
+    assert all(link["href"].startswith(("#", "data:")) for link in article.select("a"))
     assert list(Path().iterdir()) == [Path("page.html")]
 
 

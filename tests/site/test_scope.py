@@ -66,7 +66,10 @@ def test_a_named_data_set_gets_the_full_study(settled):
 def test_with_a_scale_set_all_means_those_that_are_present(settled, monkeypatch):
     monkeypatch.setattr(scope, "_is_present", lambda name: name != "ham10000")
     datasets, scale, notices = settled(epochs=7)
-    assert (datasets, scale) == (["mnist", "civil_comments_sample"], (10, 5000, 7))
+    assert (datasets, scale) == (
+        [name for name in catalogue.SHORTCUT_DATASETS if name != "ham10000"],
+        (10, 5000, 7),
+    )
     assert "dataset=ham10000" in notices[0]
 
 
