@@ -21,7 +21,7 @@ FAIR = [claim for claim in CLAIMS if claim.chapter == "fair_representations"]
 CONTROLS = {"age-separable/xrays"} | {
     f"{name}/pairs"
     for name in (
-        *("xrays-separable", "separability-varies", "loss-grows", "group-0-spared"),
+        *("xrays-separable", "loss-grows", "group-0-spared"),
         *("frl-and-separability", "frl-helps-high", "frl-spares-group-0"),
     )
 }
@@ -41,7 +41,7 @@ def pairs_of(study):
     return [(*pair, pair[2] or figures.get(pair[:2], 0.95)) for pair in sorted(pairs)]
 
 
-def invented(study, as_said, cost, gap_left):
+def invented(study, as_said, cost, gap_left, idle_gain):
     rows, sign = [], 1 if as_said else -1
     for dataset, attribute, dial, separability in pairs_of(study):
         run = {"dataset": dataset, "attribute": attribute, "dial": dial, "method": "erm", "mode": "frozen"}
@@ -58,15 +58,18 @@ def invented(study, as_said, cost, gap_left):
             rows.append(clean | {"test_accuracy_A1": 0.7 + cost})
             for index, mechanism in enumerate(MECHANISMS):
                 gain = sign * ((0.05 if high else -0.05) + slope) + 0.02 * (index - 1) * as_said
+                gain = idle_gain if (dial, mechanism) == (0.5, "annotation") else gain
                 erm = clean | {"mechanism": mechanism, "pairing": f"{dataset}{attribute}{dial}{mechanism}"}
                 erased = dict.fromkeys(["test_accuracy_A0", "test_accuracy_A1"], 0.7 + gain)
                 rows += [erm, erm | erased | {"method": "erasure", "val_logit_A1": -gap_left}]
     return pd.DataFrame(rows)
 
 
-def verdicts(claims, as_said=True, seeds=10, cost=0.05, gap_left=0.0, aucs=lambda auc: auc):
+def verdicts(claims, as_said=True, seeds=10, cost=0.05, gap_left=0.0, idle_gain=0.0, aucs=lambda auc: auc):
     def find(study, _):
-        table = invented(study, as_said, cost, gap_left).merge(pd.DataFrame({"seed": range(seeds)}), "cross")
+        table = invented(study, as_said, cost, gap_left, idle_gain).merge(
+            pd.DataFrame({"seed": range(seeds)}), "cross"
+        )
         if "test_auc" in table:
             table["test_auc"] = aucs(table["test_auc"])
         else:
@@ -98,6 +101,11 @@ def test_the_same_controls_stand_aside_and_all_else_fails_where_it_is_wrong():
 @pytest.mark.parametrize("fault", [{"gap_left": 0.5}, {"gap_left": -0.5}, {"cost": 0.005}])
 def test_erasure_judges_nothing_unless_it_meets_its_constraint_and_the_bias_costs_something(fault):
     assert set(verdicts(FAIR[1:2], seeds=3, **fault).values()) == {UNINFORMATIVE}
+
+
+def test_a_gain_with_nothing_to_erase_voids_a_level_and_not_a_trend():
+    found = verdicts(FAIR[:2], seeds=3, idle_gain=0.04)
+    assert (found["frl-helps-high/dial"], found["frl-and-separability/dial"]) == (UNINFORMATIVE, REPLICATES)
 
 
 def test_one_seed_decides_no_trend_on_a_dial():

@@ -2,7 +2,8 @@
 
 Each rule was fixed from the paper's wording before any of our runs was looked at. One point of accuracy is
 the smallest effect that counts, as 0.01 of AUC is for the first paper. The checks, and the test of a trend on
-a dial, came after the runs on digits and before those of erasure and of the ruler were read.
+a dial, came before the runs of erasure and of the ruler were read. Two came after, and can only withdraw a
+verdict: the constraint at low separability, and the control with nothing to erase.
 """
 
 from collections.abc import Sequence
@@ -24,11 +25,11 @@ from companion.papers.claims.rules import (
 )
 from companion.papers.expansion import Study
 from companion.papers.primer import measures, studies
+from companion.papers.primer.measures import POINT
 from companion.papers.primer.statistics import GROUPS
 from companion.papers.primer.studies import on_digits, on_pairs, on_ruler
 from companion.papers.primer.theory import counterexamples, pairings, primer_models
 
-_POINT = 1.0
 _GROUP_0, _GROUP_1 = GROUPS[:1], GROUPS[1:]
 #: The rows of the primer's Table 1.
 _TABLE_1 = (
@@ -64,28 +65,27 @@ def _testbeds(study: Study, seeds: int, dials: Sequence[float]) -> tuple[Testbed
         on(_PAPER.name, _PAPER.title, finetuned, _PAPERS_PAIRS)._replace(basis=_PAPER.basis),
         on("ruler", "HAM10000 with a planted ruler", on_ruler(study)),
         on("dial", "Tinted digits", on_digits(study, dials)),
-        on("pairs", "Three real pairs of skin images", on_pairs(study), _HAM10000, _SKIN),
+        on("pairs", "Our three real pairs", on_pairs(study), _HAM10000, _SKIN),
     )
 
 
 _UNDERDIAGNOSED = _paper, _ruler, _digits, _pairs = _testbeds(studies.underdiagnosis, 10, studies.DIAL)
 # Holm's correction takes a testbed as one family.
-_FAMILY = Testbed("dial-and-pairs", "Tinted digits with three real pairs", checks=(LEARNS,))
+_FAMILY = Testbed("dial-and-pairs", "Tinted digits plus our real pairs", checks=(LEARNS,))
 _TESTED = _paper, _ruler, _FAMILY.using(*_digits.studies, *_pairs.studies)
 
 _RANKABLE = Check(measures.too_few_to_rank)
+_UNMET = "On validation rows erasure leaves {figure} of ERM's gap in mean logit: its constraint is not met."
 _ERASABLE = (
-    requires(
-        measures.logit_gap_left,
-        below(0.25),
-        "On validation rows erasure leaves {figure} of ERM's gap in mean logit: its constraint is not met.",
-    ),
+    requires(measures.logit_gap_left, below(0.25), _UNMET),
     requires(
         measures.cost_to_erm,
-        above(_POINT),
+        above(POINT),
         "The biases cost ERM {figure} points in Group 1, not clearly over one: there is little to win back.",
     ),
 )
+# A gain that is the same everywhere cancels in a trend or a contrast, so only claims of a level need this.
+_LEVEL = (*_ERASABLE, Check(measures.gains_with_nothing_to_erase))
 _TREND = (
     "on a dial, its rise in points from end to end (a line for each seed, and a rise under one point "
     "does not count); on real pairs, Kendall's τ"
@@ -183,10 +183,11 @@ _BY_ID = {
     "separability-varies": _separability(
         claim="Separability varies substantially between kinds of image.",
         paper="for sex, 0.980 and 0.986 against 0.642 and 0.723",
-        quantity="Mean test AUC for sex on chest X-rays, less that on the other images",
+        quantity="Mean test AUC for sex on chest X-rays, less that on the other images (shrunken X-rays "
+        "understate it)",
         measure=measures.sex_by_modality,
         rule=above(0.1),
-        testbeds=(_PAPER, _XRAYS.using(_NIH, _HAM10000)._replace(title="NIH sample against HAM10000")),
+        testbeds=(_PAPER, Testbed("pairs", "NIH sample against HAM10000", (_NIH, _HAM10000))),
     ),
     "low-not-significant": _underdiagnosis_tests(
         claim="Underdiagnosis causes no significant loss where separability is under 0.9.",
@@ -201,7 +202,7 @@ _BY_ID = {
         paper='"mostly recover from label bias"',
         quantity="Each group's mean change in points of accuracy, over the pairs with separability under 0.9",
         measure=measures.mean_change(high=False),
-        rule=above(-_POINT),
+        rule=above(-POINT),
     ),
     "high-significant": _underdiagnosis_tests(
         claim="Where separability is high, an underdiagnosed group usually loses accuracy significantly.",
@@ -215,7 +216,7 @@ _BY_ID = {
         claim="An underdiagnosed group loses more accuracy as separability rises.",
         paper='"degrades more for the underdiagnosed group"',
         quantity=f"The trend in that group's change in accuracy: {_TREND}",
-        measure=measures.trend_of_group_1(_POINT),
+        measure=measures.trend_of_group_1,
         rule=significant("negative"),
         checks=(_RANKABLE,),
     ),
@@ -225,13 +226,13 @@ _BY_ID = {
         quantity="Its mean loss less the other group's in points, over the pairs with "
         "separability of 0.9 or more",
         measure=measures.extra_loss_of_group_1,
-        rule=positive(_POINT),
+        rule=positive(POINT),
     ),
     "frl-and-separability": _fair(
         claim="Fair representations gain more over ERM as separability rises (Hypothesis 4.10).",
         paper='"a statistically significant monotonic association"',
         quantity=f"The trend in the disadvantaged group's gain from linear erasure: {_TREND}",
-        measure=measures.trend_of_group_1(_POINT),
+        measure=measures.trend_of_group_1,
         rule=significant("positive"),
         checks=(*_ERASABLE, _RANKABLE),
     ),
@@ -240,21 +241,24 @@ _BY_ID = {
         paper='"improves performance relative to ERM"',
         quantity="That group's mean gain in points from linear erasure, at separability of 0.9 or more",
         measure=measures.mean_change(high=True, groups=_GROUP_1),
-        rule=positive(_POINT),
+        rule=positive(POINT),
+        checks=_LEVEL,
     ),
     "frl-spares-group-0": _fair(
         claim="Where separability is high, fair representations cost the unaffected group nothing.",
         paper='"maintaining performance"',
         quantity="That group's mean gain in points from linear erasure, at separability of 0.9 or more",
         measure=measures.mean_change(high=True, groups=_GROUP_0),
-        rule=above(-_POINT),
+        rule=above(-POINT),
+        checks=_LEVEL,
     ),
     "frl-harms-low": _fair(
         claim="Where separability is low, fair representations harm both groups.",
         paper='"substantially worsens performance for both groups"',
         quantity="Each group's mean gain in points from linear erasure, at separability under 0.9",
         measure=measures.mean_change(high=False),
-        rule=negative(_POINT),
+        rule=negative(POINT),
+        checks=(requires(measures.logit_gap_left_if_low, below(0.25), _UNMET), *_LEVEL),
     ),
     "frl-and-mechanism": _fair(
         claim="What fair representations gain depends on the mechanism of the bias (Hypothesis 4.9).",
@@ -262,7 +266,7 @@ _BY_ID = {
         quantity="The widest gap in points between two mechanisms in the disadvantaged group's "
         "gain from linear erasure (Bonferroni's interval)",
         measure=measures.widest_mechanism_gap,
-        rule=positive(_POINT),
+        rule=positive(POINT),
     ),
 }
 CLAIMS = listing(_BY_ID)

@@ -8,17 +8,8 @@ import numpy as np
 import pandas as pd
 
 from companion.charts import PANEL, palette, panels
-from companion.papers.primer.statistics import QUOTED
 from companion.papers.primer.theory import AWARE, BLIND
 
-MODELS = palette.Key(
-    {
-        "frozen": palette.Look(palette.OURS),
-        "fine-tuned": palette.Look(palette.OURS, "square"),
-        "fine-tuned on small crops": palette.Look(palette.OURS, "triangle-up"),
-        QUOTED: palette.SOURCE[QUOTED],
-    }
-)
 _LOOKS = palette.GROUP.named({"Group 0": "looks like Group 0", "Group 1": "looks like Group 1"})
 _FAIRNESS = palette.Key(
     {"fair": palette.Look(palette.OURS), "not fair": palette.Look(palette.NEUTRAL, "cross")}

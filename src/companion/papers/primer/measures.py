@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from companion.analysis.intervals import pooled
+from companion.analysis.words import interval
 from companion.datasets.catalogue import dataset
 from companion.papers.claims.claim import Measure
 from companion.papers.claims.measures import certain, named, over_seeds
@@ -18,6 +19,8 @@ from companion.theory.information import ZERO
 
 #: The primer calls separability low when its AUC is under this.
 _HIGH = 0.9
+#: The smallest change in accuracy that counts.
+POINT = 1.0
 Models = Callable[[], dict[str, pd.DataFrame]]
 Rows = Callable[[pd.DataFrame], pd.DataFrame]
 
@@ -121,20 +124,16 @@ def significant_share(*, high: bool, groups: tuple[str, ...] = statistics.GROUPS
     return measure
 
 
-def trend_of_group_1(margin: float) -> Measure:
+def trend_of_group_1(rows: pd.DataFrame, level: float) -> pd.DataFrame:
     """How Group 1's changes or gains follow separability: by seed on a dial, and else by Kendall's τ."""
-
-    def measure(rows: pd.DataFrame, level: float) -> pd.DataFrame:
-        rows = rows[rows["group"] == "Group 1"]
-        if rows["dial"].notna().all():
-            found = statistics.dial_trend(rows, by=["group"], level=level)
-            return found.assign(
-                significant=(found["p"] < 1 - level) & (found["estimate"].abs() >= margin), part=""
-            )
-        found = statistics.trends(pooled(rows, by=[*statistics.PAIR, "separability", "group"]), level=level)
-        return found.assign(significant=found["p"] < 1 - level, part="")
-
-    return measure
+    rows = rows[rows["group"] == "Group 1"]
+    if rows["dial"].notna().all():
+        found = statistics.dial_trend(rows, by=["group"], level=level)
+        return found.assign(
+            significant=(found["p"] < 1 - level) & (found["estimate"].abs() >= POINT), part=""
+        )
+    found = statistics.trends(pooled(rows, by=[*statistics.PAIR, "separability", "group"]), level=level)
+    return found.assign(significant=found["p"] < 1 - level, part="")
 
 
 def too_few_to_rank(runs: pd.DataFrame) -> str:
@@ -150,6 +149,25 @@ def logit_gap_left(table: pd.DataFrame, level: float) -> pd.DataFrame:
     means = gaps.groupby(["method", "mechanism", *statistics.PAIR], dropna=False)["gap"].mean()
     sizes = means.abs().groupby("method").mean()
     return certain(sizes["erasure"] / sizes["erm"])
+
+
+def logit_gap_left_if_low(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    """`logit_gap_left` at low separability alone, as the large gaps of the other pairs outweigh these."""
+    runs = _placed(table, lambda runs: runs.astype({"dial": float}))
+    return logit_gap_left(runs[runs["separability"] < _HIGH], level)
+
+
+def gains_with_nothing_to_erase(table: pd.DataFrame) -> str:
+    """A control: at a dial of 0.5 under annotation bias, erasure should make no difference."""
+    idle = table[(table["dial"] == 0.5) & (table["mechanism"] == "annotation")]
+    if idle.empty:
+        return ""
+    gain, low, high = over_seeds(statistics.gains(idle), "difference", 0.95).loc[
+        0, ["estimate", "low", "high"]
+    ]
+    figure = interval(gain, low, high, "+.1f")
+    reason = f"With nothing to erase, refitting the head alone moves accuracy by {figure} points."
+    return reason if low * high > 0 and abs(gain) >= POINT else ""
 
 
 def cost_to_erm(table: pd.DataFrame, level: float) -> pd.DataFrame:
