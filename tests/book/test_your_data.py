@@ -1,6 +1,7 @@
 """The chapter on the reader's own data: from its recorded tables, and on a file of the reader's."""
 
 import os
+import re
 from pathlib import Path
 
 import nbformat
@@ -19,7 +20,7 @@ def said(notebook):
     """The page's computed sentences, as HTML."""
     outputs = [output for cell in nbformat.read(notebook, 4).cells for output in cell.get("outputs", [])]
     markup = [output.get("data", {}).get("text/html", "") for output in outputs]
-    return "\n".join(part for part in markup if part.startswith('<p class="said'))
+    return "\n".join(re.findall('<p class="said.*?</p>', "\n".join(markup)))
 
 
 def test_it_builds_from_recorded_tables_with_no_data(tmp_path):

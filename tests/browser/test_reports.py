@@ -75,14 +75,13 @@ def opened(browser, file, width):
 
 @pytest.mark.parametrize("name", ["advice", "audit", "trial"])
 def test_a4_holds_every_row_and_column_even_of_a_folded_table(browser, reports, name):
-    page = opened(browser, reports / f"{name}.html", 1280)
+    page = opened(browser, reports / f"{name}.html", 688)  # A4 less its margins
     rows = page.locator("tr").all_text_contents()
     sheets = PdfReader(BytesIO(page.pdf(format="A4"))).pages
     printed = squeezed("".join(sheet.extract_text() for sheet in sheets))
     assert len(rows) > 10 and not [row for row in rows if squeezed(row) not in printed]
-    # Nor may the browser have to shrink the page. A4 less the margins is 688 pixels wide.
+    # Nor may the browser have to shrink the page.
     page.emulate_media(media="print")
-    page.set_viewport_size({"width": 688, "height": 1000})
     page.wait_for_function(f"() => !({OFF_SCREEN})().length", timeout=20_000)
 
 

@@ -23,4 +23,5 @@ _KEYS = {
 
 def keyed(rows: pd.DataFrame, category: str, series: str, **layout: Any) -> alt.typing.ChartType:
     """`by_category`, with a legend for the column `series`, and by default one panel."""
-    return by_category(rows, category, series=series, looks=Key(_KEYS[series]), **{"panel": None} | layout)
+    layout.setdefault("panel", None)
+    return by_category(rows, category, series=series, looks=Key(_KEYS[series]), **layout)

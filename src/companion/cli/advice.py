@@ -71,7 +71,7 @@ def advise(
     from companion.advice.weights import weights_of
 
     labels = _labels(label, file, sheet)
-    keywords = options.keywords(given, "weights", "id", "each") | {"label": labels}
+    keywords = options.keywords(given | {"label": labels}, "weights", "id", "each")
     if not (weights and id):
         result = ranking.advise(file, each=each, **keywords)
     elif each or len(labels) > 1:

@@ -103,6 +103,7 @@ def _keys(options: dict[str, Any], seeds: int, folder: Path) -> list[str]:
 def _computed(trial: Trial, options: dict[str, Any], **where: Any) -> list[pd.DataFrame]:
     ranking = trial.advice.groupings.drop(columns="attributes")
     ranking.attrs = trial.advice.summary()
+    del ranking.attrs["weights"]  # It counts the rows of tiny groups, which are not to be recorded.
     runs = trial.train(**where)
     return [
         ranking,

@@ -84,7 +84,7 @@ class Cells:
         if len(self.measured):
             yield self._worst(own[self.measured], None if erm is None else erm[self.measured])
         largest = int(self.sizes.argmax())
-        for cell in self.measured:
+        for cell in self.measured.tolist():
             level, positive = divmod(cell, 2)
             about, reference = {"group": self.levels[level], "n": self.sizes[level]}, 2 * largest + positive
             rate, before = _rate(own, cell), None if erm is None else _rate(erm, cell)
