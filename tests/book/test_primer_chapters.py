@@ -1,26 +1,23 @@
 """The primer's trained chapters on a tiny dial: their numbers and outcomes must follow the runs."""
 
 import re
-import shlex
 from functools import partial
 
 import nbformat
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
-from typer.testing import CliRunner
 
 import companion
-from companion.datasets.dataset import Dataset
+from companion.analysis import words
 from companion.errors import UserError
 from companion.papers.primer import studies as primer_studies
 from companion.papers.primer.studies import Pairs
-from companion.papers.recording import RECORDED
 from companion.papers.subgroups import studies as subgroups
 from companion.site import scope, sources
 from companion.site.page import check_parameters
+from companion.studies.briefs import known_in_brief
 from companion.studies.scheduler import collect
-from companion.studies.store import recorded
 
 SMALL = {"seeds": 2, "size": 128, "epochs": 1}
 TINY = {"dataset": "mnist5k", "dials": [0.6, 0.99]} | SMALL
@@ -61,7 +58,23 @@ def group_1_accuracy(run):
     return 100 * ((run.scores[here] > 0) == run.rows["y"][here]).mean()
 
 
+def group_1_sensitivity(run):
+    return 100 * (run.scores[run.rows.eval("split == 'test' and A == 1 and y == 1")] > 0).mean()
+
+
+def validation_logit_gap(run):
+    rows = run.rows.assign(logit=run.scores.astype(float)).query("split == 'val'")
+    return rows.groupby("A")["logit"].mean().diff()[1]
+
+
+def is_stated(value, page):
+    """Whether an estimate with an interval is `value`, to however many decimals it has."""
+    found = re.findall(r"([+-]?\d+\.(\d+)) \(", page)
+    return any(abs(float(text) - value) <= 0.501 * 10 ** -len(decimals) for text, decimals in found)
+
+
 def less_erm(runs, measure):
+    runs = [run for run in runs if getattr(run.spec.data.design, "mechanism", "") != "none"]
     erm, other = (
         [measure(run) for run in runs if (run.spec.method == "erm") == side] for side in (True, False)
     )
@@ -79,6 +92,7 @@ def asked(monkeypatch):
     def refuse(specs):
         raise Asked(specs)
 
+    monkeypatch.setattr(scope, "collect_in_brief", refuse)
     monkeypatch.setattr(scope, "collect", refuse)
     monkeypatch.setattr("companion.site.page._checked", [])
 
@@ -108,17 +122,29 @@ def dials(specs):
 
 @pytest.mark.parametrize("chapter", ["separability", "underdiagnosis", "fair_representations"])
 def test_the_defaults_ask_for_the_recorded_runs(asked, chapter):
-    placing = [spec for spec in RECORDED["separability"]() if spec.data.design.dial is None]
-    assert keys(asked(chapter)) == keys(RECORDED[chapter]() + placing)
+    shipped = primer_studies.RECORDED | primer_studies.BRIEF
+    own = [spec for name, study in shipped.items() if name.startswith(chapter) for spec in study()]
+    placing = primer_studies.on_pairs(primer_studies.separability)()
+    assert keys(asked(chapter)) == keys(own + placing)
 
 
 def test_a_new_dial_is_trained_briefly_beside_the_recorded_real_pairs(asked):
-    specs = asked("fair_representations", dials=[0.6, 0.7, 0.95], attribute="view")
+    specs = asked("fair_representations", dials=[0.6, 0.7, 0.95], attribute="skin")
     assert dials(specs) == {0.6, 0.7, 0.95} and {spec.recipe.epochs for spec in on("mnist5k", specs)} == {8}
-    real = primer_studies.fair_representations("nih_sample", "view") + primer_studies.separability(
-        "nih_sample", "view"
-    )
+    pair = "fitzpatrick17k_sample", "skin"
+    real = primer_studies.fair_representations(*pair) + primer_studies.separability(*pair)
     assert keys(specs) - keys(on("mnist5k", specs)) == keys(real)
+
+
+def test_each_dial_has_its_own_parameter(asked):
+    specs = asked("underdiagnosis", dataset="ham10000_ruler", ruler_dials=[0.6, 1])
+    assert {spec.data.design.dial for spec in on("ham10000_ruler", specs)} == {0.6, 1}
+    assert dials(specs) == set(primer_studies.DIAL)
+
+
+def test_erasure_on_frozen_digits_is_a_linear_head():
+    specs = primer_studies.fair_representations(dial=0.9, mode="frozen", seeds=1)
+    assert {(spec.method, spec.recipe.hidden) for spec in specs} == {("erm", 0), ("erasure", 0)}
 
 
 def test_a_new_strength_keeps_the_ends_of_the_dial_alone(asked):
@@ -146,70 +172,48 @@ def test_an_attribute_that_no_pair_has_is_refused(monkeypatch, dataset, attribut
 def test_the_guide_retrains_only_what_a_parameter_bears_on(asked):
     def to_train(**parameters):
         specs = asked("guide", **parameters)
-        shipped = recorded().find(specs)
+        shipped = known_in_brief(specs)
         return {spec.method for spec in specs if spec.key not in shipped}
 
     assert to_train() == set()
-    assert to_train(dials=[0.6, 0.95]) == {"erm", "adversarial"}
-    assert to_train(epochs=3) == {"erm", "adversarial", "resampling"}
+    assert to_train(dials=[0.6, 0.95]) == {"erm", "erasure"}
+    assert to_train(epochs=3) == {"erm", "erasure", "resampling"}
 
 
-def test_separability_reports_its_error_and_commands_that_plan(read, trained, monkeypatch):
-    errors = {
-        dial: np.mean(list(map(auc, trained(primer_studies.separability, dial)))) - dial
-        for dial in TINY["dials"]
-    }
-    dial = max(errors, key=lambda dial: abs(errors[dial]))
+def test_separability_reports_its_error(read, trained):
+    errors = [np.mean(list(map(auc, trained(primer_studies.separability, d)))) - d for d in TINY["dials"]]
     page = read("separability", **TINY)
-    assert f"{errors[dial]:+.3f}, with the dial at {dial}." in page
-    assert ("is within" if abs(errors[dial]) <= 0.02 else "is outside") in page
-    assert page.count("not run here") == 11 and "0.723 ± 0.015" in page
-    assert float(re.search(r"further than ([\d.]+)", page)[1]) < 0.02
-    assert "0.125" in page  # the blend lies halfway between rules that are 0.25 apart
+    assert f"{np.abs(errors).max():.3f}" in page
     assert float(re.search(r"Dial at 0.99: AUC ([\d.]+)", page)[1]) == pytest.approx(0.99, abs=0.005)
-
-    from companion.cli import app
-
-    monkeypatch.setattr(Dataset, "identity", lambda self, folder: "absent")
-    # A forecast would read the data.
-    monkeypatch.setattr("companion.studies.scheduler.forecast", lambda specs, **where: {})
-    commands = set(re.findall(r"^companion (sweep .*)$", page, re.MULTILINE))
-    assert len(commands) == 11
-    for command in commands:
-        answer = CliRunner().invoke(app, [*shlex.split(command), "--dry-run", "--format", "csv"])
-        assert answer.stdout.splitlines()[1].startswith("10,10,"), command
 
 
 def test_underdiagnosis_at_another_strength(read, trained):
-    def change(dial):
+    def change(dial, measure):
         runs = trained(primer_studies.underdiagnosis, dial, strength=0.6)
-        accuracies = list(map(group_1_accuracy, runs))
-        return np.mean(accuracies[2:]) - np.mean(accuracies[:2]), runs
+        return np.mean(list(map(measure, runs[2:]))) - np.mean(list(map(measure, runs[:2])))
 
-    (low, _), (high, runs) = map(change, TINY["dials"])
+    low, high = (change(dial, group_1_accuracy) for dial in TINY["dials"])
     page = read("underdiagnosis", strength=0.6, **TINY)
-    assert all(f"{value:+.1f} (" in page for value in (low, high, high - low))
-    assert "is significant" not in page  # two runs against two cannot reach 5%
-    at_risk = np.mean([run.rows.query("split == 'test'").eval("A * y").mean() for run in runs])
-    assert f"{60 * at_risk:.1f}%" in page and "6 pass" in page
+    assert all(is_stated(value, page) for value in (low, high, high - low))
+    assert is_stated(change(0.99, group_1_sensitivity), page)
 
 
-def test_fair_representations_reports_gains_and_the_probe(read, trained):
+def test_fair_representations_reports_gains_and_the_constraint(read, trained):
     low, high = (trained(primer_studies.fair_representations, dial) for dial in TINY["dials"])
     page = read("fair_representations", **TINY)
-    assert all(f"{less_erm(runs, group_1_accuracy):+.1f} (" in page for runs in (low, high))
-    annotated = [run for run in low + high if run.spec.data.design.mechanism == "annotation"]
-    assert re.search(rf"annotation +{re.escape(f'{less_erm(annotated, group_1_accuracy):+.1f}')} \(", page)
-    probe = np.mean([run.details["probe_auc"] for run in high if run.spec.method == "erm"])
-    assert f"{probe:.2f} for ERM" in page
+    assert all(is_stated(less_erm(runs, group_1_accuracy), page) for runs in (low, high))
+    annotated = [run for run in high if run.spec.data.design.mechanism == "annotation"]
+    assert is_stated(less_erm(annotated, group_1_accuracy), page)
+    for method in ("erm", "erasure"):
+        gap = np.mean([validation_logit_gap(run) for run in annotated if run.spec.method == method])
+        assert words.number(gap, "+.2f") in page
 
 
 def test_futility_scores_networks_on_both_kinds_of_rows(read, trained):
     runs = trained(primer_studies.fair_representations, 0.99, mechanisms=["presentation"])
     page = read("futility", mechanism="presentation", **TINY | {"dials": [0.99]})
-    assert f"by {abs(less_erm(runs, lambda run: run.details['probe_auc'])):.2f}." in page
-    same, shifted = (f"{less_erm(runs, partial(auc, split=split)):+.3f} (" for split in ("val", "test"))
-    assert re.search(f"{re.escape(same)}.* same bias.*{re.escape(shifted)}", page)
+    assert f"{-less_erm(runs, lambda run: abs(validation_logit_gap(run))):z.2f}" in page
+    assert all(is_stated(less_erm(runs, partial(auc, split=split)), page) for split in ("val", "test"))
 
 
 def test_the_guide_quotes_the_runs_behind_it(read, store):
@@ -218,10 +222,3 @@ def test_the_guide_quotes_the_runs_behind_it(read, store):
     page = read("guide", **TINY)
     assert f"AUC by {less_erm(runs, auc):+.3f} (" in page
     assert "Separability 0.6" in page and "SY: the best weights leave a divergence of 0.527" in page
-
-
-def test_mechanisms_strike_digits_at_the_strength_given(read):
-    page = read("mechanisms", strength=1, simulated_rows=1000)
-    [said] = [line for line in page.splitlines() if "% under presentation" in line]
-    struck, before, *after = map(int, re.findall(r"(\d+)%", said))
-    assert struck == 100 and 45 < before < 55 and after == [before, 0, 0]

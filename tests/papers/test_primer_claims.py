@@ -58,7 +58,8 @@ def invented(study, as_said, cost, gap_left, idle_gain):
             rows.append(clean | {"test_accuracy_A1": 0.7 + cost})
             for index, mechanism in enumerate(MECHANISMS):
                 gain = sign * ((0.05 if high else -0.05) + slope) + 0.02 * (index - 1) * as_said
-                gain = idle_gain if (dial, mechanism) == (0.5, "annotation") else gain
+                if dial == 0.5 and (mechanism == "annotation" or not as_said):
+                    gain = idle_gain
                 erm = clean | {"mechanism": mechanism, "pairing": f"{dataset}{attribute}{dial}{mechanism}"}
                 erased = dict.fromkeys(["test_accuracy_A0", "test_accuracy_A1"], 0.7 + gain)
                 rows += [erm, erm | erased | {"method": "erasure", "val_logit_A1": -gap_left}]
