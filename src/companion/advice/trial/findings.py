@@ -11,6 +11,7 @@ from companion.advice.coding.counts import combinations_seen
 from companion.advice.text import EVERYONE, cell_names
 from companion.advice.trial import summary
 from companion.advice.trial.contrasts import METRICS, HeldOut
+from companion.advice.trial.expectation import expected_gain, seen_within_classes
 from companion.advice.trial.planning import FEWEST, Trial, rarer_class
 from companion.advice.trial.rates import GAPS, Cells
 from companion.analysis.metrics import best_threshold
@@ -25,7 +26,7 @@ RISK, NEGLIGIBLE = 0.05, 0.005
 COLUMNS = [
     *("method", "grouping", "population", "attribute", "group", "metric", "estimate", "low", "high"),
     *("difference", "difference_low", "difference_high", "finding", "n", "seeds"),
-    *("reference", "cell", "clear"),
+    *("reference", "cell", "clear", "predicted"),
 ]
 #: The numbers of seeds that the summary may suggest.
 MORE_SEEDS = (5, 10, 20, 50)
@@ -63,7 +64,7 @@ def findings(trial: Trial, runs: dict[str, Run]) -> pd.DataFrame:
     result = pd.DataFrame([*rows, *_rates(trial, models)], columns=COLUMNS + working)
     gaps = result[result["metric"].isin(GAPS)].groupby(["method", "grouping"])["p_level"]
     clear = (gaps.transform(lambda p: p * len(p)) <= RISK).astype("boolean")
-    result = result.assign(finding=_judged(result), clear=clear)
+    result = result.assign(finding=_judged(result), clear=clear, predicted=_predicted(trial, runs, result))
     untested, seeds_needed, result = max(1 - trial.raked.reach, 0.0), _seeds_needed(result), result[COLUMNS]
     leading = beside_erm(result)
     points = summary.points(leading, untested=untested, seeds_needed=seeds_needed)
@@ -134,6 +135,17 @@ def _populations(trial: Trial) -> Iterator[tuple[dict[str, Any], np.ndarray, Hel
             fixed = population == TARGET and trial.raked.fixes({*first, name} - {EVERYONE})
             held = HeldOut(labels[used], patients[used], weights[used], strata[used] if fixed else None)
         yield {"population": population, "attribute": name, "group": group, "n": members.sum()}, used, held
+
+
+def _predicted(trial: Trial, runs: dict[str, Run], result: pd.DataFrame) -> pd.Series:
+    """For the rows of `overall`, the difference in AUC that theory expects."""
+    erm, *tried = overall(result).itertuples()
+    seen = seen_within_classes(trial, runs)
+    gains = {
+        row.Index: expected_gain(trial, trial.arms[row.method, row.grouping][0], erm.estimate, seen)
+        for row in tried
+    }
+    return pd.Series(gains, dtype=float).reindex(result.index)
 
 
 def _adjusted(p: pd.Series) -> pd.Series:
@@ -236,6 +248,11 @@ def _notes(trial: Trial, runs: dict[str, Run], result: pd.DataFrame) -> list[str
     ]
     if {"resampling", "reweighting"} & set(result["method"]):
         notes.append("Resampling and reweighting give groups equal shares, not their shares in the target.")
+    if result["predicted"].notna().any():
+        notes.append(
+            "Predicted is the difference that theory expects from ERM's AUC, the training cells and how well "
+            "the model sees the attributes. It is a rough guide: go by the measured one."
+        )
     if small := result.query("method == 'erm' and metric == 'auc'")["estimate"].isna().sum():
         notes.append(f"Groups not measured, with under {FEWEST['test']} test patients of a class: {small}.")
     if unmeasured := [name for name in table.coded.attributes if name not in dict(trial.separators.keys())]:

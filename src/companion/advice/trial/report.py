@@ -7,7 +7,7 @@ from companion.advice.trial import summary
 from companion.advice.trial.contrasts import METRICS
 from companion.advice.trial.findings import COLLECTED, TARGET, beside_erm, overall, title
 from companion.advice.trial.rates import GAPS, WORST
-from companion.analysis.words import stated
+from companion.analysis.words import number, stated
 
 _POPULATIONS = {TARGET: "Weighted to the target", COLLECTED: "As collected"}
 _MEASURES = METRIC_NAMES | {gap: f"Gap in {gap.removesuffix('_gap').replace('_', ' ')}" for gap in GAPS}
@@ -51,6 +51,8 @@ def _view(rows: pd.DataFrame, name: str = "Estimate", **first: object) -> pd.Dat
     if (compared := rows["difference"].notna()).any():
         table["Difference from ERM"] = stated(less_erm(rows), None).reindex(rows.index, fill_value="")
         table["Finding"] = rows["finding"].where(compared, "")
+    if rows["predicted"].notna().any():
+        table["Predicted"] = rows["predicted"].map(number).where(compared, "")
     return table.reset_index(drop=True)
 
 
