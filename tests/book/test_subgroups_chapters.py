@@ -88,7 +88,9 @@ def test_groupings_trains_nothing_but_the_data_set_that_it_is_given(read, truth,
     page, erm = read("groupings"), truth.auc("erm")
     blind = np.mean([truth.both(name) for name in ("A", "Y", "S", "SY", "SY_8", "Random")], axis=0)
     assert truth.interval(blind - erm) in page
-    assert f" {worst_ay(truth, 'erm').mean():.0%} " in page
+    worst = worst_ay(truth, "erm")
+    lift = (worst_ay(truth, "gdro", "AY") + worst_ay(truth, "resampling", "AY")) / 2 - worst
+    assert page.says(f" {worst.mean():.2f} ", truth.interval(lift, "+.2f"))
     assert sorted(store.rglob("*")) == before
 
 
