@@ -27,6 +27,10 @@ parts:
       - file: book/futility
       - file: book/fair_representations
       - file: book/guide
+  - caption: Beyond the papers
+    chapters:
+      - file: book/predictor
+      - file: book/visibility
   - caption: Your turn
     chapters:
       - file: book/explorer

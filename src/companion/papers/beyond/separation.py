@@ -49,7 +49,8 @@ def stored_separation(
     with_labels = Shortcut(
         **{name: value for name, value in spec.data.design if name not in ("kind", "role")}
     )
-    drawn = draw(DataSpec(**dict(spec.data, design=with_labels)), data_folder(data))
+    rows = {name: getattr(spec.data, name) for name in DataSpec.model_fields} | {"design": with_labels}
+    drawn = draw(DataSpec(**rows), data_folder(data))
     features = drawn.features
     if features is None:
         features = embedding.embed(drawn, spec.recipe, hardware.choose()).numpy()
