@@ -41,6 +41,7 @@ parts:
       - file: book/claims
       - file: book/paper_index
       - file: book/glossary
+      - file: book/testbeds
       - file: book/credits
       - file: book/api
       - file: book/modules

@@ -9,7 +9,8 @@ import pandas as pd
 from companion.errors import UserError, unknown
 from companion.folders import book_root
 from companion.papers import walkthrough
-from companion.papers.expansion import Study, repeated
+from companion.papers.beyond import methods_studies, prediction
+from companion.papers.expansion import Study
 from companion.papers.primer import studies as primer
 from companion.papers.subgroups import studies as subgroups
 from companion.papers.subgroups.every_grouping import STORED_COLUMNS, every_grouping, templates
@@ -20,10 +21,6 @@ from companion.studies.spec import Run, RunSpec
 from companion.studies.store import recorded
 
 LARGEST = 25_000_000  # bytes
-
-_DATASETS = [{"dataset": name} for name in subgroups.SHORTCUT_DATASETS]
-_PAIRS = [{"dataset": dataset, "attribute": attribute} for dataset, attribute in primer.PAIRS]
-_DIALS_AND_PAIRS: list[dict[str, Any]] = [*({"dial": dial} for dial in primer.DIAL), *_PAIRS]
 
 
 def _largest_quick_plan(**settings: Any) -> list[RunSpec]:
@@ -44,29 +41,14 @@ def _every_grouping(
 
 
 #: The studies whose runs `companion record` writes, by name.
-RECORDED: dict[str, Study] = {
-    "groupings": repeated(subgroups.shortcut, _DATASETS),
-    "quick_plan": _largest_quick_plan,
-    "last_epochs": subgroups.last_epochs,
-    "spot_checks": subgroups.spot_checks,
-    "granular": subgroups.granular,
-    "model_based": repeated(subgroups.model_based, _DATASETS),
-    "jtt": repeated(subgroups.jtt, _DATASETS),
-    "weaker": repeated(subgroups.weaker, _DATASETS),
-    "full_size": subgroups.full_size,
-    "schedules": subgroups.schedules,
-    "partition_sample": subgroups.partition_sample,
-    "separability": repeated(primer.separability, _DIALS_AND_PAIRS),
-    "finetuned_separability": repeated(primer.finetuned_separability, _PAIRS[:2]),
-    "underdiagnosis": repeated(primer.underdiagnosis, _DIALS_AND_PAIRS),
-    "fair_representations": repeated(primer.fair_representations, _DIALS_AND_PAIRS),
-}
+RECORDED: dict[str, Study] = {**subgroups.RECORDED, "quick_plan": _largest_quick_plan, **primer.RECORDED}
 #: Those of which it writes the metrics, and no scores.
-BRIEF: dict[str, Study] = {}
+BRIEF: dict[str, Study] = subgroups.BRIEF | primer.BRIEF | prediction.BRIEF | methods_studies.BRIEF
 #: Those of which it writes only summary tables. Each gives them by key.
 SUMMARISED: dict[str, Callable[..., dict[str, pd.DataFrame]]] = {
     "every_grouping": _every_grouping,
     "your_data": walkthrough.summaries,
+    **prediction.SUMMARISED,
 }
 STUDIES = tuple(RECORDED | BRIEF | SUMMARISED)
 
@@ -95,8 +77,9 @@ def record(
     runs |= _sound(collect([s for name in wanted.keys() & RECORDED for s in wanted[name]], **where))
     summaries = {name: SUMMARISED[name](**where) for name in studies if name in SUMMARISED}
     tables = {key: table for of_study in summaries.values() for key, table in of_study.items()}
-    if specs := [spec for name in wanted.keys() & BRIEF for spec in wanted[name] if spec.key not in runs]:
-        brief = list(_sound(briefs.collect_in_brief(specs, **where)).values())
+    specs = [spec for name in wanted.keys() & BRIEF for spec in wanted[name] if spec.key not in runs]
+    # Runs with scores get a row too, which spares `claims` their metrics.
+    if brief := [*runs.values(), *_sound(briefs.collect_in_brief(specs, **where)).values()]:
         parts = [briefs.in_brief(tabulate(brief), brief), None if afresh else shipped.table(briefs.TABLE)]
         tables[briefs.TABLE] = pd.concat(parts).drop_duplicates("key")
 

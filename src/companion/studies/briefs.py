@@ -46,6 +46,6 @@ def known_in_brief(specs: Sequence[RunSpec], **where: Any) -> dict[str, Run]:
 
 def collect_in_brief(specs: Sequence[RunSpec], **where: Any) -> list[Run]:
     """`collect`, where a run's metrics will do."""
-    runs = briefs(specs, retrain=where.get("retrain", False))
+    runs = known_in_brief(specs, store=where.get("store"), retrain=where.get("retrain", False))
     runs |= {run.spec.key: run for run in collect([s for s in specs if s.key not in runs], **where)}
     return [runs[spec.key] for spec in specs]
