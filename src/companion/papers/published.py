@@ -1,12 +1,14 @@
 """The authors' published figures, under this project's names. Every one is quoted, none computed here."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from companion.datasets.catalogue import dataset
 from companion.folders import book_root
 
 
-def published(metric: str, *, datasets: tuple[str, ...] | list[str] | None = None) -> pd.DataFrame:
+def published(metric: str, *, datasets: Sequence[str] | None = None) -> pd.DataFrame:
     """Rows of `paper_dataset, method, grouping, estimate, sd, n`, with `low` and `high` one SD either side.
 
     With `datasets`, only the figures for those or for what they stand in for, and a column `dataset`.

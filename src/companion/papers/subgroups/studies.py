@@ -78,7 +78,8 @@ def against_erm(
 
 def ceiling(dataset: str = "mnist", **settings: Any) -> list[RunSpec]:
     """ERM on rows in which A says nothing of Y: what a model scores when there is no shortcut to learn."""
-    return shortcut(dataset, **settings | {"methods": ["erm"], "groupings": None, "aligned": (0.5, 0.5)})
+    settings |= {"methods": ["erm"], "groupings": None, "aligned": (0.5, 0.5)}
+    return shortcut(dataset, **settings)
 
 
 def finetuned(
