@@ -22,6 +22,7 @@ from companion.datasets.designs import Design, Disease, Separability, Shortcut
 from companion.errors import UserError
 from companion.errors import unknown as unknown_name
 from companion.plugins import resolved
+from companion.studies.briefs import briefs
 from companion.studies.planning import MethodLike, plan
 from companion.studies.results import results
 from companion.studies.scheduler import cost
@@ -230,7 +231,8 @@ def _on_dataset(
     settings.setdefault("methods", ["erm"] if hasattr(design, "attribute") else ["erm", "gdro", "resampling"])
     specs = plan(dataset, design=design, data=where.get("data"), **settings)
     if dry_run:
-        return cost(specs, **where)
+        in_brief = briefs(specs, retrain=where.get("retrain", False))
+        return cost([spec for spec in specs if spec.key not in in_brief], **where).assign(runs=len(specs))
     table = results(specs, **where)
     if (copy := specs[0].data.source.recorded_copy) and (table["origin"] == "recorded").any():
         notice(f"The recorded runs used their own copy of the data. {copy}")
