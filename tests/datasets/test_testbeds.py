@@ -1,6 +1,7 @@
 """The planted ruler, the designs built on the shortcut's rows, and samples of larger data sets."""
 
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from companion.datasets.catalogue import dataset
-from companion.datasets.dataset import DataAbsent, DataIncomplete, Dataset
+from companion.datasets.dataset import DataAbsent, DataIncomplete, Dataset, identified_once
 from companion.datasets.designs import Biased, Disease, Shortcut, Visibility
 from companion.datasets.draws import draw
 from companion.datasets.ruler import with_ruler
@@ -96,6 +97,14 @@ def test_underrepresentation_thins_both_classes_of_group_1_outside_the_test_rows
 def test_visibility_makes_an_attribute_the_label_of_the_same_rows():
     plain, seen = (drawn(lesions(), design).rows for design in (Shortcut(), Visibility(role="S")))
     assert seen["y"].tolist() == plain["S"].tolist()
+
+
+def test_files_are_listed_once_only_within_one_job(tmp_path):
+    counter = count()
+    source = replace(lesions(), fingerprint=lambda folder: str(next(counter)))
+    with identified_once():
+        assert [source.identity(tmp_path), source.identity(tmp_path)] == ["0", "0"]
+    assert source.identity(tmp_path) == "1"
 
 
 def test_runs_on_celeba_do_not_say_which_rows_they_scored():

@@ -1,6 +1,8 @@
 """What a data set is: its description, the way to its rows, and the recipes that suit it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -11,6 +13,17 @@ import pandas as pd
 from companion.errors import UserError
 
 Modality = Literal["digits", "image", "text", "features"]
+_identities: ContextVar[dict[tuple["Dataset", Path], str]] = ContextVar("identities")
+
+
+@contextmanager
+def identified_once() -> Iterator[None]:
+    """Within this, a data set's files are listed once, however many studies are planned on it."""
+    token = _identities.set({})
+    try:
+        yield
+    finally:
+        _identities.reset(token)
 
 
 class DataAbsent(UserError):
@@ -80,12 +93,14 @@ class Dataset:
 
     def identity(self, folder: Path) -> str:
         """The fingerprint; with no data present, that of the recorded runs' copy."""
-        try:
-            return self.fingerprint(folder)
-        except DataAbsent as absent:
-            if self.recorded_identity is None or isinstance(absent, DataIncomplete):
-                raise
-            return self.recorded_identity
+        if (self, folder) not in (known := _identities.get({})):
+            try:
+                known[self, folder] = self.fingerprint(folder)
+            except DataAbsent as absent:
+                if self.recorded_identity is None or isinstance(absent, DataIncomplete):
+                    raise
+                known[self, folder] = self.recorded_identity
+        return known[self, folder]
 
     def is_present(self, folder: Path) -> bool:
         try:

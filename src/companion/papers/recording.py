@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from companion.datasets.dataset import identified_once
 from companion.errors import UserError, unknown
 from companion.folders import book_root
 from companion.papers import walkthrough
@@ -26,7 +27,8 @@ LARGEST = 25_000_000  # bytes
 def _largest_quick_plan(**settings: Any) -> list[RunSpec]:
     """Figure 2 under the quick plan, so that a reader's own method has runs beside it at no cost."""
     largest = quick_plan.settings(lambda *_, **__: [], {}, {})
-    return subgroups.shortcut(quick_plan.DATASET, **largest | settings)
+    studies = subgroups.shortcut, subgroups.ceiling
+    return [spec for study in studies for spec in study(quick_plan.DATASET, **largest | settings)]
 
 
 def _every_grouping(
@@ -53,6 +55,7 @@ SUMMARISED: dict[str, Callable[..., dict[str, pd.DataFrame]]] = {
 STUDIES = tuple(RECORDED | BRIEF | SUMMARISED)
 
 
+@identified_once()
 def record(
     studies: Sequence[str] = STUDIES,
     *,
