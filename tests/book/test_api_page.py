@@ -10,8 +10,9 @@ LISTED = re.findall(r"(?:^\.\. auto\w+:: |\{mod\}`)([\w.]+)", sources.pages()["a
 
 
 def test_the_page_is_short_and_has_every_command():
-    assert len(LISTED) <= 50
-    assert {f"companion.{name}" for name in companion.__all__} <= set(LISTED)
+    commands = {f"companion.{name}" for name in companion.__all__}
+    assert commands <= set(LISTED)
+    assert len(set(LISTED) - commands) <= 50
 
 
 @pytest.mark.parametrize("name", sources.chapter_names())

@@ -34,7 +34,7 @@ def test_quickstart_trains_afresh_although_the_store_has_its_runs(read, truth):
         {"size": 128, "epochs": 1, "aligned": truth.settings["aligned"], "groupings": ["AY"], "seed": 1},
     )
     assert any(abs(float(shown) - truth.auc("erm")[1]) < 0.003 for shown in re.findall(r" 0\.\d{3}", page))
-    assert "80.0%" in page and "trained in this build" in page and "recorded." not in page
+    assert "80.0%" in page and "Trained in this build" in page and "Recorded" not in page
 
 
 def test_quickstart_without_torch_shows_a_recorded_seed(read, truth, tmp_path, monkeypatch):
@@ -43,7 +43,7 @@ def test_quickstart_without_torch_shows_a_recorded_seed(read, truth, tmp_path, m
     page = read("quickstart", {"seed": 3})
     erm = truth.auc_of(collect(studies.shortcut(methods=["erm"], seeds=4)[3:]))[0]
     assert f" {erm:.3f}." in page and "PyTorch is not installed" in page
-    assert "trained in this build" not in page
+    assert "Trained in this build" not in page
 
 
 def test_setting(read, truth):

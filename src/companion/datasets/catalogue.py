@@ -40,11 +40,6 @@ def dataset(given: str | Dataset) -> Dataset:
     return found
 
 
-def title(name: str) -> str:
-    """What to call the data set of a table of runs, which may be a reader's own."""
-    return DATASETS[name].title if name in DATASETS else name
-
-
 def load(name: str, folder: str | Path) -> pd.DataFrame:
     """The table of an image or text data set in the data folder: one row an example, sorted by `id`.
 

@@ -9,7 +9,7 @@ import pandas as pd
 from companion.analysis.words import listed
 from companion.console import duration
 from companion.datasets import catalogue
-from companion.datasets.dataset import Dataset
+from companion.datasets.dataset import Dataset, identified_once
 from companion.folders import data_folder
 from companion.site.page import arguments, show_notice
 from companion.studies import quick_plan
@@ -50,6 +50,7 @@ class Scope:
         return tabulate(self.runs[study])
 
 
+@identified_once()
 def settle(
     datasets: Sequence[str],
     *,

@@ -37,7 +37,7 @@ def _tagged(dataset: str, design: str, mode: str) -> str:
     entry = DATASETS.get(dataset)
     tags = {
         "stand-in": entry and entry.stand_in and not entry.planted,  # the title says what is planted
-        "fine-tuned": mode == "finetune",
+        "fine-tuned": mode == "finetune" and "fine-tuned" not in dataset,
         "frozen features": entry and entry.modality == "digits" and mode == "frozen",
     }
     told = ", ".join(tag for tag, applies in tags.items() if applies)
