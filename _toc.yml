@@ -31,6 +31,8 @@ parts:
     chapters:
       - file: book/predictor
       - file: book/visibility
+      - file: book/newer_methods
+      - file: book/other_biases
   - caption: Your turn
     chapters:
       - file: book/explorer

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from companion.datasets.dataset import identified_once
 from companion.errors import UserError, unknown
 from companion.folders import book_root
-from companion.papers.beyond import predictor_claims
+from companion.papers.beyond import methods_claims, predictor_claims
 from companion.papers.claims import showing
 from companion.papers.claims.claim import Claim
 from companion.papers.claims.judge import Judge
@@ -22,7 +23,7 @@ from companion.studies.store import recorded
 #: Each paper's claims.
 PAPERS = {"Subgroups Matter": subgroups.CLAIMS + explanations.CLAIMS, "Primer": primer.CLAIMS}
 #: Our own hypotheses, which no paper makes.
-OURS = [*subgroups.OURS, *predictor_claims.CLAIMS]
+OURS = [*subgroups.OURS, *predictor_claims.CLAIMS, *methods_claims.CLAIMS]
 _SOURCES = PAPERS | {"Ours": OURS}
 
 
@@ -102,6 +103,7 @@ def quoted_figures() -> pd.DataFrame:
     return pd.read_csv(book_root() / "book" / "published.csv", encoding="utf-8")
 
 
+@identified_once()
 def _judged(sources: Mapping[str, list[Claim]], judge: Judge) -> pd.DataFrame:
     table = pd.DataFrame(
         row | {"source": source}

@@ -30,7 +30,8 @@ def assumption(advice: "Advice", label: str = "") -> str:
     return (
         f"Where the model will be used, {label} is independent of {attributes}, and is as common as "
         "it is here. Data alone cannot show that an association is spurious: leave out any attribute that "
-        "is a real cause or sign of the label, or give a target table."
+        "is a real cause or sign of the label, or give a target table. Weights mend how often a group has "
+        "each label; they cannot make up for poorer inputs, or for too few rows."
     )
 
 

@@ -15,14 +15,18 @@ from companion.papers.claims.rules import above, below, equivalent
 from companion.papers.expansion import Study
 
 _NAMES = dict(zip(studies.DATASETS, ("digits", "ruler", "celeba", "comments"), strict=True))
+_RIVALS = {"annotation": ["A", "Y", "S", "AY"]}
 _STUDIES: dict[str, tuple[Study, str]] = {
-    "newer": (partial(studies.newer, methods=studies.NEWER, groupings=["S", "AY"]), "newer methods"),
+    "newer": (
+        partial(studies.newer, methods=["erm", *studies.NEWER], groupings=["S", "AY"]),
+        "newer methods",
+    ),
     "crossed": (studies.crossed, "training crossed with selection"),
     "few labels": (partial(studies.few_labels, counts=[240]), "few labels"),
     "ceiling": (studies.ceiling, "ERM on unbiased rows"),
     "mostly wrong": (partial(studies.mislabelled, shares=[0.9]), "90% mislabelled"),
     **{
-        name: (partial(studies.biased, strengths={name: share}, groupings=["A", "Y", "S", "AY"]), name)
+        name: (partial(studies.biased, strengths={name: share}, groupings=_RIVALS.get(name, ["AY"])), name)
         for name, share in studies.STRENGTHS.items()
     },
 }

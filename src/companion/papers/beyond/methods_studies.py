@@ -11,14 +11,15 @@ from companion.datasets.designs import Biased, Shortcut
 from companion.datasets.mechanisms import Mechanism
 from companion.papers.expansion import Study, repeated
 from companion.studies import quick_plan
-from companion.studies.planning import MethodLike, plan
+from companion.studies.planning import plan
 from companion.studies.spec import RunSpec
 from companion.theory.cells import PAPER_RATES
 from companion.theory.groupings import REWEIGHTING, GroupingLike
 
-DATASETS = (quick_plan.DATASET, "ham10000_ruler", "celeba_sample", "civil_comments_sample")
+RULER = "ham10000_ruler"
+DATASETS = (quick_plan.DATASET, RULER, "celeba_sample", "civil_comments_sample")
 OLDER, NEWER = ("gdro", "resampling"), ("subg", "dfr", "logit_adjustment")
-#: The groupings that stand for all fifteen, where each is a network to train.
+#: The groupings that stand for all fifteen, where those would cost too much.
 FEW = ("A", "Y", "S", "AY", "YSA")
 #: The most group labels that fit in every data set's validation rows.
 MOST_IN_VALIDATION = 240
@@ -40,19 +41,14 @@ def _shortcut(dataset: str, *, aligned: Sequence[float] = PAPER_RATES, **setting
     return _planned(dataset, Shortcut, {"aligned": aligned}, **settings)
 
 
-def newer(
-    dataset: str,
-    *,
-    methods: Sequence[MethodLike] = OLDER + NEWER,
-    groupings: Sequence[GroupingLike] = REWEIGHTING,
-    **settings: Any,
-) -> list[RunSpec]:
-    """ERM, and the two older and three newer methods on the first paper's fifteen groupings."""
-    return _shortcut(dataset, methods=["erm", *methods], groupings=groupings, **settings)
+def newer(dataset: str, *, groupings: Sequence[GroupingLike] | None = None, **settings: Any) -> list[RunSpec]:
+    """ERM, and two older and three newer methods on the fifteen groupings, or on digits on S and AY."""
+    usual = ["S", "AY"] if catalogued(dataset).modality == "digits" else REWEIGHTING
+    return _shortcut(dataset, groupings=groupings or usual, **{"methods": ["erm", *OLDER, *NEWER]} | settings)
 
 
-def crossed(dataset: str, *, groupings: object = None, **settings: Any) -> list[RunSpec]:
-    """Each grouping for training, with each for selection. Its `groupings` are always none, S and AY."""
+def crossed(dataset: str, **settings: Any) -> list[RunSpec]:
+    """Training on no groups, on S and on AY, each with selection on each."""
     settings |= {"methods": ["erm", *OLDER], "groupings": ["S", "AY"], "keep": "best"}
     return [spec for name in ("none", "S", "AY") for spec in _shortcut(dataset, selection=name, **settings)]
 
@@ -60,11 +56,10 @@ def crossed(dataset: str, *, groupings: object = None, **settings: Any) -> list[
 def few_labels(
     dataset: str,
     *,
-    counts: Sequence[int] = (60, 120, 240, 480, 960),
-    groupings: object = None,
+    counts: Sequence[int] = (60, 240, 960),
     **settings: Any,
 ) -> list[RunSpec]:
-    """Four ways to spend each of `counts` labels of A. The `groupings` are always AY, as far as it is known.
+    """Four ways to spend each of `counts` labels of A.
 
     They go to resampling, to ERM's selection, to DFR, or half to resampling and half to its selection.
     """
@@ -81,7 +76,7 @@ def few_labels(
 
 def ceiling(dataset: str, **settings: Any) -> list[RunSpec]:
     """ERM on the rows of `biased`, before any bias has struck them."""
-    return _shortcut(dataset, aligned=_NO_SHORTCUT, **settings | {"groupings": None})
+    return _shortcut(dataset, aligned=_NO_SHORTCUT, **settings)
 
 
 def biased(
@@ -91,16 +86,18 @@ def biased(
     groupings: Sequence[GroupingLike] | None = None,
     **settings: Any,
 ) -> list[RunSpec]:
-    """ERM, gDRO and resampling with no shortcut, under each mechanism of `strengths` in turn."""
+    """ERM, gDRO and resampling with no shortcut, under each mechanism of `strengths` in turn.
+
+    The ruler has all fifteen groupings, and the others `FEW`. On digits only annotation bias has more than
+    AY. Altered text is slow to embed, and gets 3 seeds.
+    """
     modality, specs = catalogued(dataset).modality, []
-    settings |= {
-        "methods": ["erm", *OLDER],
-        "groupings": groupings or (FEW if modality == "digits" else None),
-    }
     for mechanism, strength in strengths.items():
+        few = ["AY"] if modality == "digits" and mechanism != "annotation" else FEW
         seeds = settings.get("seeds") or (3 if (modality, mechanism) == ("text", "presentation") else None)
+        chosen = {"groupings": groupings or (REWEIGHTING if dataset == RULER else few), "seeds": seeds}
         fields = {"aligned": _NO_SHORTCUT, "mechanism": mechanism, "strength": strength}
-        specs += _planned(dataset, Biased, fields, **settings | {"seeds": seeds})
+        specs += _planned(dataset, Biased, fields, methods=["erm", *OLDER], **settings | chosen)
     return specs
 
 
