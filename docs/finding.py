@@ -1,20 +1,18 @@
-"""Draws the README's figure from the recorded runs: python docs/finding.py"""
+"""Save the front page's picture as finding.svg, for the README: python docs/finding.py"""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import vl_convert
+import nbformat
 
-from companion.analysis.intervals import versus_erm
-from companion.charts.estimates import by_category
-from companion.papers.expansion import repeated
-from companion.papers.subgroups import studies
-from companion.site.page import vega_lite_version
-from companion.studies.results import results
+import companion
+from companion.charts.export import picture
+from companion.site.page import CHART_MIME
 
-WORDS = {"S": "S: the gap", "Random": "Random", "AY": "AY: its cause", "YSA": "YSA: both"}
-
-study = repeated(studies.shortcut, [{"dataset": name} for name in studies.SHORTCUT_DATASETS])
-changes = versus_erm(results(study(groupings=list(WORDS)))).replace({"grouping": WORDS})
-chart = by_category(changes, "grouping", title="Change in test AUC", reference=0).to_dict()
-picture = vl_convert.vegalite_to_svg(chart | {"background": "white"}, vl_version=vega_lite_version())
-Path(__file__).with_suffix(".svg").write_text(picture, encoding="utf-8")
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder:
+        page = nbformat.read(companion.run("index", out=Path(folder, "index.ipynb")), 4)
+    shown = [output.get("data", {}) for cell in page.cells for output in cell.get("outputs", [])]
+    (chart,) = [each[CHART_MIME] for each in shown if CHART_MIME in each]
+    opaque = chart | {"background": "white", "padding": 12}  # a README may be read in dark mode
+    Path(__file__).with_suffix(".svg").write_bytes(picture(opaque, "svg"))

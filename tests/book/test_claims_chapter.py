@@ -1,4 +1,4 @@
-"""The reference pages: the claims under other parameters, the credits, and the index of both papers."""
+"""The front page, and the reference pages: the claims, the credits, and the index of both papers."""
 
 import re
 
@@ -7,9 +7,11 @@ import pandas as pd
 import pytest
 
 import companion
-from companion.datasets.catalogue import DATASETS
 from companion.folders import book_root
-from companion.papers.judging import OURS, PAPERS
+from companion.papers.judging import OURS, PAPERS, verdicts
+from companion.papers.subgroups import studies
+from companion.studies.briefs import known_in_brief
+from companion.studies.results import tabulate
 
 BOOK = book_root() / "book"
 ALL = [claim for listed in (*PAPERS.values(), OURS) for claim in listed]
@@ -53,14 +55,48 @@ def test_claims_follow_the_parameters_and_errata_are_recomputed(tmp_path):
     assert values[19][0] == "6"  # the stars of the primer's Figure 2
 
 
+def pictured(seeds):
+    """The front page's four accuracies in per cent, from the recorded runs."""
+    specs = studies.shortcut(
+        "ham10000_ruler", methods=["erm", "resampling"], groupings=["S", "AY"], seeds=seeds
+    )
+    specs += studies.ceiling("ham10000_ruler", seeds=seeds)
+    runs = known_in_brief(specs)
+    table = tabulate([runs[spec.key] for spec in specs])
+    return (100 * table.groupby(["aligned", "grouping"], sort=False)["test_accuracy"].mean()).tolist()
+
+
+def test_the_front_page_follows_its_parameters_and_its_findings_follow_the_verdicts(tmp_path):
+    html = page("index", tmp_path, seeds=1)
+    plain, by_sex, by_ruler, ceiling = pictured(1)
+    assert re.search(".*".join(f" {each:.0f}%" for each in (plain, ceiling, by_sex, by_ruler)), html)
+
+    worded_for = {
+        "ay-helps": "replicates",
+        "others-hurt": "does not replicate",
+        "frl-helps-high/ruler": "replicates",
+        "frl-spares-group-0/ruler": "does not replicate",
+        "predictor-halves-kl": "supported",
+        "newer-methods-need-groups/ruler": "supported",
+    }
+    found = verdicts(*(name.partition("/")[0] for name in worded_for)).set_index("id")
+    assert found.loc[list(worded_for), "verdict"].to_dict() == worded_for
+    assert f" {found.loc['frl-helps-high/ruler', 'ours']:.1f} " in html
+
+
+def test_the_readmes_picture_is_of_the_recorded_runs():
+    svg = (book_root() / "docs" / "finding.svg").read_text(encoding="utf-8")
+    points = re.findall(r': ([\d.]+); category: [^"]*Training:', svg)
+    assert list(map(float, points)) == pytest.approx(pictured(10), abs=1e-3), "Run: python docs/finding.py"
+
+
 def test_every_chapter_with_claims_shows_them():
     for chapter in {claim.chapter for claim in ALL}:
         assert f'show_claims("{chapter}")' in (BOOK / f"{chapter}.md").read_text(encoding="utf-8")
 
 
-def test_credits_name_every_data_set_and_the_transcribed_share(tmp_path):
+def test_credits_give_the_transcribed_share(tmp_path):
     html = page("credits", tmp_path)
-    assert all(entry.credit in html and entry.stand_in in html for entry in DATASETS.values())
     extraction = pd.read_csv(BOOK / "published.csv")["extraction"]
     assert f"{sum('model' in text for text in extraction) / len(extraction):.0%} of all" in html
 

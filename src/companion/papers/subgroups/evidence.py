@@ -41,6 +41,12 @@ def _constant_erm(dataset: str, **asked: Any) -> list[RunSpec]:
     return [spec for spec in specs if spec.method == "erm" and not spec.recipe.decay_every]
 
 
+def _finetuned(dataset: str, *, seeds: int | None, data: Any) -> list[RunSpec]:
+    """`studies.finetuned`, on any number of seeds."""
+    compared: dict[str, Any] = {"methods": ["erm", "resampling"], "groupings": ["S", "AY", "YSA"]}
+    return studies.shortcut(dataset, **compared, seeds=seeds or 3, mode="finetune", data=data)
+
+
 def _selected(runs: list[Run]) -> pd.DataFrame:
     erm, grid = ([run for run in runs if run.spec.method == method] for method in ("erm", "jtt"))
     return pd.concat([tabulate(erm), studies.select(grid, SELECTING)], ignore_index=True)
@@ -52,7 +58,7 @@ _STUDIES: dict[str, tuple[Study, str]] = {
     "first seeds": (lambda dataset, seeds, data: studies.shortcut(dataset, seeds=seeds or 5, data=data), ""),
     "erm": (partial(studies.shortcut, methods=["erm"]), ", ERM"),
     "ceiling": (studies.ceiling, ", ERM on unbiased rows"),
-    "finetuned": (studies.finetuned, ", fine-tuned"),
+    "finetuned": (_finetuned, ", fine-tuned"),
     "constant": (_constant_erm, ", ERM at a constant learning rate"),
     "granular": (studies.granular, ", fine groups"),
     "model-based": (studies.model_based, ", DomainInd and CFair"),
