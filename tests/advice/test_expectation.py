@@ -37,6 +37,8 @@ def test_the_expected_gain_by_hand(method):
     spec = trial.arms[method, "ill × drain"][0]
     assert expected_gain(trial, spec, before, seen) == pytest.approx(after - before, abs=1e-5)
     assert np.isnan(expected_gain(trial, spec, before, {}))
+    tuned = spec.model_copy(update={"recipe": spec.recipe.model_copy(update={"mode": "finetune"})})
+    assert np.isnan(expected_gain(trial, tuned, before, seen))
 
 
 @pytest.mark.parametrize(("shows", "shortcut"), [(8, np.log(9)), (0, 0)])

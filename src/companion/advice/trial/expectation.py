@@ -41,7 +41,8 @@ def seen_within_classes(trial: Trial, runs: Mapping[str, Run]) -> dict[str, floa
 def expected_gain(trial: Trial, spec: RunSpec, erm_auc: float, separabilities: Mapping[str, float]) -> float:
     """The gain in AUC on the target that is expected of one run, or NaN if nothing can be said.
 
-    The cells are those of the label, the run's attributes and the advised ones.
+    The cells are those of the label, the run's attributes and the advised ones. It is for heads alone: a
+    network that trains end to end can pay far more for uneven weights.
     """
     table, advice, rule = trial.table, trial.advice, spec.rule("grouping")
     advised = advice.chosen.attributes if advice.chosen else ()
@@ -52,7 +53,7 @@ def expected_gain(trial: Trial, spec: RunSpec, erm_auc: float, separabilities: M
     )
     shape, seen = cells.shape(advice.coded), [separabilities.get(name, np.nan) for name in cells.attributes]
     too_fine = prod(shape) * FEWEST_A_CELL > len(advice.coded)
-    if spec.method not in FIXED_WEIGHTS or too_fine or np.isnan(seen).any():
+    if spec.method not in FIXED_WEIGHTS or spec.recipe.mode != "frozen" or too_fine or np.isnan(seen).any():
         return np.nan
 
     training = table.rows("train")
