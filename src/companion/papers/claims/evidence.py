@@ -42,6 +42,7 @@ class Evidence:
         if missing := sum(spec.key not in runs for spec in specs):
             return Fetched(None, f"{self.words}: {missing} of {len(specs)} runs are missing.")
         table = (self.table or tabulate)([runs[spec.key] for spec in specs])
+        table["train_error"] = table.get("train_error", float("nan"))  # older runs lack it
         return Fetched(table.assign(study=self.name), provenance(table))
 
 

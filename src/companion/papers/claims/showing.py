@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from companion.analysis.words import listed
 from companion.papers.claims.rules import FAILS, NOT_RUN, OF_OURS, REPLICATES, UNINFORMATIVE, VERDICTS
 
 _TEXT_WIDTH = 100
@@ -34,7 +33,7 @@ def as_text(table: pd.DataFrame) -> str:
         lines += [_wrapped(f"Paper (quoted): {head.paper}", 2)] * bool(head.paper)
         lines += [_wrapped(f"Rule: {head.rule}", 2)]
         for row in rows.itertuples():
-            lines += [f"  {row.id}: {row.verdict}", _wrapped(f"{_testbed(row)}. {_detail(row, head)}", 4)]
+            lines += [f"  {row.id}: {row.verdict}", _wrapped(_detail(row, head), 4)]
             lines += [_wrapped(str(row.evidence), 4)] * (row.basis != "exact")
         blocks.append("\n".join(lines))
     counts = [f"{source}: {totals(part)}" for source, part in table.groupby("source", sort=False)]
@@ -46,19 +45,19 @@ def as_entries(table: pd.DataFrame, chapters: dict[str, str]) -> str:
     blocks = []
     for head, rows in _entries(table):
         lines = "".join(
-            f"<li>{_marked(row.verdict)} <strong>{row.verdict.capitalize()}</strong>: "
-            f"{escape(_testbed(row))}. {escape(_detail(row, head))}</li>"
+            f"<li>{_marked(row.verdict)} <strong>{row.verdict.capitalize()}.</strong> "
+            f"{escape(_detail(row, head))}</li>"
             for row in _tried(rows).itertuples()
         )
-        quoted = f" says: {head.paper} (quoted)" * bool(head.paper)
+        quoted = f", quoted: {head.paper}" * bool(head.paper)
         quantity, _, rule = head.rule.partition(". ")
         evidence = " ".join(dict.fromkeys(_tried(rows)["evidence"]))
         blocks.append(
             f'<div class="mathjax_ignore" id="claim-{head.entry}" style="{_ENTRY_STYLE}">'
             f"<div><strong>{escape(head.claim)}</strong> "
             f'<a href="#claim-{head.entry}" title="Link here">#</a></div>'
-            f'<p class="source"><small>{escape(_origin(head) + quoted)}. See <a href="{head.chapter}.html">'
-            f"{escape(chapters.get(head.chapter, head.chapter))}</a></small></p>"
+            f'<p class="source"><small>{escape(_origin(head) + quoted)}. '
+            f'Chapter: <a href="{head.chapter}.html">{escape(chapters.get(head.chapter, ""))}</a></small></p>'
             f"<div>{escape(quantity)}:</div>{_list(lines)}"
             f"<details><summary><small>Rule and runs</small></summary>"
             f"<small>{escape(rule)} {escape(evidence)}</small></details></div>"
@@ -71,7 +70,7 @@ def as_lines(table: pd.DataFrame, page: str) -> dict[str, str]:
     items, texts = [], []
     for head, rows in _entries(table):
         found = {
-            verdict: f"{verdict.capitalize()}: {listed(each['testbed'])}."
+            verdict: f"{verdict.capitalize()}: {'; '.join(each['testbed'])}."
             for verdict, each in _by_verdict(_tried(rows))
         }
         marked = " ".join(f"{_marked(verdict)}&nbsp;{escape(words)}" for verdict, words in found.items())
@@ -109,14 +108,11 @@ def _origin(row: Any) -> str:
     return f"{row.source}, {'Section ' * row.section[0].isdigit()}{row.section}"
 
 
-def _testbed(row: Any) -> str:
-    return str(row.testbed) + " (stand-in)" * (row.basis == "stand-in" and bool(row.section))
-
-
 def _detail(row: Any, head: Any) -> str:
-    figure = f"{row.figure}." * (row.verdict not in (NOT_RUN, UNINFORMATIVE) and not np.isnan(row.ours))
+    testbed = row.testbed + " (stand-in)" * (row.basis == "stand-in" and bool(row.section))
+    figure = f": {row.figure}" * (row.verdict != UNINFORMATIVE and not np.isnan(row.ours))
     quoted = f"Paper (quoted): {row.paper}." * (row.paper != head.paper)
-    return " ".join(filter(None, [figure, row.reason, quoted]))
+    return " ".join(filter(None, [f"{testbed}{figure}.", row.reason, quoted]))
 
 
 def _marked(verdict: str) -> str:
