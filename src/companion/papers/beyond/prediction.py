@@ -110,7 +110,7 @@ def with_predictors(runs: pd.DataFrame) -> pd.DataFrame:
     target, parts = unbiased(), []
     draws = runs[runs["design"] == "shortcut"].groupby(["dataset", "look", "aligned"], sort=False)
     for (dataset, look, aligned), part in draws:
-        training, separabilities = biased(aligned), seen.loc[dataset, look].tolist()  # type: ignore[arg-type, index]
+        training, separabilities = biased(aligned), seen.loc[dataset, look].tolist()
         which, names = pd.factorize(part["grouping"])
         weighted = np.array([reweight(training, grouping(name).membership(training)) for name in names])
         found = {
@@ -120,7 +120,7 @@ def with_predictors(runs: pd.DataFrame) -> pd.DataFrame:
             "predictor": np.sqrt(noise(weighted, training, target, separabilities)),
         }
         columns = {name: values[which] for name, values in found.items()}
-        parts.append(part.assign(**columns, rate=np.mean(aligned), separability=separabilities[1]))  # type: ignore[arg-type]
+        parts.append(part.assign(**columns, rate=np.mean(aligned), separability=separabilities[1]))
     return pd.concat(parts).sort_index()
 
 

@@ -184,7 +184,11 @@ def clouds(table: pd.DataFrame) -> alt.ConcatChart:
         words = picked.mark_text(
             align="left", dx=5, dy=alt.ExprRef("datum.name == 'AY' ? 13 : -11"), fontWeight="bold"
         ).encode(text="name:N")
-        charts.append((cloud + rings + words).properties(title=heading(str(name)), width=width, height=220))
+        charts.append(
+            (cloud + rings + words if len(named) else cloud).properties(
+                title=heading(str(name)), width=width, height=220
+            )
+        )
     return panels(*charts)
 
 
