@@ -20,6 +20,7 @@ from companion.datasets.sources.ham10000 import LAYOUT
 from companion.datasets.sources.layout import Checked
 from companion.errors import UserError
 from companion.folders import data_folder
+from companion.papers.features import features_of
 from companion.settings import digest
 from companion.studies.planning import plan
 from companion.studies.scheduler import uses_recorded
@@ -145,9 +146,6 @@ def _on_ham10000(options: dict[str, Any], seeds: int, folder: Path) -> Trial:
         file, "image_id", options["label"], options["patient"], *options["attributes"]
     ).cells
 
-    from companion.training import hardware
-    from companion.training.pretrained import embedding
-
-    features = embedding.embed(drawn, spec.recipe, hardware.choose()).numpy()
+    features = features_of(drawn, spec.recipe)
     embeddings = pd.DataFrame(features, drawn.rows["id"]).reindex(metadata["image_id"]).to_numpy()
     return plan_trial(metadata, embeddings=embeddings, seeds=seeds, **options)

@@ -12,6 +12,7 @@ import pandas as pd
 from companion.datasets.designs import Shortcut
 from companion.datasets.draws import DataSpec, draw
 from companion.folders import data_folder, store_folder
+from companion.papers.features import features_of
 from companion.settings import digest
 from companion.studies.scheduler import uses_recorded
 from companion.studies.spec import RunSpec
@@ -43,17 +44,12 @@ def stored_separation(
         if (table := source.table(key)) is not None:
             return key, table[["separation"]]
 
-    from companion.training import hardware
-    from companion.training.pretrained import embedding
-
     with_labels = Shortcut(
         **{name: value for name, value in spec.data.design if name not in ("kind", "role")}
     )
     rows = {name: getattr(spec.data, name) for name in DataSpec.model_fields} | {"design": with_labels}
     drawn = draw(DataSpec(**rows), data_folder(data))
-    features = drawn.features
-    if features is None:
-        features = embedding.embed(drawn, spec.recipe, hardware.choose()).numpy()
+    features = features_of(drawn, spec.recipe)
     table = pd.DataFrame({"separation": [latent_separation(features, *drawn.rows[["y", "A"]].to_numpy().T)]})
     own.add_table(key, table)
     return key, table
