@@ -34,7 +34,8 @@ def _planned(dataset: str, design: type[Shortcut], fields: Mapping[str, Any], **
         asked = {name: settings[name] for name in (*quick_plan.SCALE, "mode") if name in settings}
         settings = quick_plan.settings(lambda *_, **__: [], asked, {}) | settings
     size = settings.pop("size", None)
-    return plan(dataset, design=design(size=size, **fields), **{"seeds": 5} | settings)
+    settings.setdefault("seeds", 5)
+    return plan(dataset, design=design(size=size, **fields), **settings)
 
 
 def _shortcut(dataset: str, *, aligned: Sequence[float] = PAPER_RATES, **settings: Any) -> list[RunSpec]:
@@ -44,7 +45,8 @@ def _shortcut(dataset: str, *, aligned: Sequence[float] = PAPER_RATES, **setting
 def newer(dataset: str, *, groupings: Sequence[GroupingLike] | None = None, **settings: Any) -> list[RunSpec]:
     """ERM, and two older and three newer methods on the fifteen groupings, or on digits on S and AY."""
     usual = ["S", "AY"] if catalogued(dataset).modality == "digits" else REWEIGHTING
-    return _shortcut(dataset, groupings=groupings or usual, **{"methods": ["erm", *OLDER, *NEWER]} | settings)
+    settings.setdefault("methods", ["erm", *OLDER, *NEWER])
+    return _shortcut(dataset, groupings=groupings or usual, **settings)
 
 
 def crossed(dataset: str, **settings: Any) -> list[RunSpec]:
@@ -63,14 +65,15 @@ def few_labels(
 
     They go to resampling, to ERM's selection, to DFR, or half to resampling and half to its selection.
     """
-    specs = []
+    specs, settings = [], settings | {"keep": "best"}
     for count in counts:
         known, half = f"AY_known_{count}", f"AY_known_{count // 2}"
         ways = [("resampling", [known], "none"), ("resampling", [half], half)]
         ways += [("erm", [], known), ("dfr", [known], "none")]
         for name, rules, selection in ways if count <= MOST_IN_VALIDATION else ways[:1]:
-            chosen = {"methods": [name], "groupings": rules or None, "selection": selection, "keep": "best"}
-            specs += _shortcut(dataset, **settings | chosen)
+            specs += _shortcut(
+                dataset, methods=[name], groupings=rules or None, selection=selection, **settings
+            )
     return specs
 
 
