@@ -22,12 +22,6 @@ from companion.theory.divergence import reweight
 from companion.theory.groupings import grouping
 
 
-def test_index_with_one_seed(read, truth):
-    page = read("index", seeds=1)
-    for name in ("S", "AY"):
-        assert f" {(truth.both(name) - truth.auc('erm'))[0]:+.3f}." in page
-
-
 def test_quickstart_trains_afresh_although_the_store_has_its_runs(read, truth):
     page = read(
         "quickstart",

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from companion.datasets.dataset import identified_once
+from companion.datasets.dataset import identified_once
 from companion.errors import UserError, unknown
 from companion.folders import book_root
 from companion.papers.beyond import methods_claims, predictor_claims
@@ -27,6 +28,7 @@ OURS = [*subgroups.OURS, *predictor_claims.CLAIMS, *methods_claims.CLAIMS]
 _SOURCES = PAPERS | {"Ours": OURS}
 
 
+@identified_once()
 def claims(
     *,
     level: float = 0.95,
@@ -55,6 +57,7 @@ def claims(
     return _judged(_SOURCES, judge)
 
 
+@identified_once()
 def verdicts(*names: str) -> pd.DataFrame:
     """The rows of `claims` for some chapters or entries, by their `names`, from the recorded runs.
 

@@ -27,8 +27,7 @@ def briefs(specs: Sequence[RunSpec], *, retrain: bool = False) -> dict[str, Run]
     table = _table(folder, tuple((folder / "tables" / TABLE).glob("*")))
     rows = table[table.index.isin(list(wanted))].dropna(axis=1, how="all").to_dict("index")
     return {
-        str(key): Run(wanted[str(key)], details=dict(row), origin="recorded")  # type: ignore[arg-type]
-        for key, row in rows.items()
+        str(key): Run(wanted[str(key)], details=dict(row), origin="recorded") for key, row in rows.items()
     }
 
 
