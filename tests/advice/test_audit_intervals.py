@@ -46,7 +46,8 @@ def test_summaries_over_groups_cover_the_truth(separations, shares, patients, ea
         bootstrap = Bootstrap(coded, threshold=0, resamples=100, seed=0)
         sites = bootstrap.codes["site"]
         measured = [bootstrap.metrics(np.flatnonzero(sites == site)) for site in np.unique(sites)]
-        found += [row for row in summary_rows(measured, len(rows), None) if row["metric"] in truth]
+        summaries = summary_rows(measured, len(rows), None, [""] * 2 * len(measured))
+        found += [row for row in summaries if row["metric"] in truth]
     found = pd.DataFrame(found)
     covered = found["metric"].map(truth).between(found["low"], found["high"])
     assert covered.groupby(found["metric"]).mean().min() >= 0.92
