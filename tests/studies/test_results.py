@@ -53,10 +53,12 @@ def test_metrics_by_group_match_fairlearn(invent):
 def test_a_run_in_brief_has_the_same_row_and_is_never_served_for_its_scores(invent, tmp_path, monkeypatch):
     specs = plan("mnist5k", methods=["erm", "gdro"], groupings="AY", seeds=[77])
     runs, shipped = [invent(spec) for spec in specs], Store(tmp_path, "recorded")
+    runs[1].details["group_weights"] = [0.25, 0.75]
     shipped.add_table(briefs.TABLE, briefs.in_brief(tabulate(runs), runs))
     monkeypatch.setattr(briefs, "recorded", lambda: shipped)
     expected = tabulate(runs).assign(origin="recorded")
     pd.testing.assert_frame_equal(results(specs), expected, check_like=True, check_dtype=False)
+    assert briefs.briefs(specs)[specs[1].key].details["group_weights"] == [0.25, 0.75]
     assert not known(specs) and not briefs.known_in_brief(specs, retrain=True)
 
 

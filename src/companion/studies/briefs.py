@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from companion.studies.scheduler import collect, known, uses_recorded
@@ -18,7 +19,11 @@ TABLE = "briefs"
 @lru_cache(maxsize=1)
 def _table(folder: Path, _files: tuple[Path, ...]) -> pd.DataFrame:
     table = Store(folder).table(TABLE)
-    return pd.DataFrame() if table is None else table.drop(columns="origin").set_index("key")
+    if table is None:
+        return pd.DataFrame()
+    arrays = table.select_dtypes(object, exclude=str)  # as Parquet gives a detail that was a list
+    lists = arrays.map(lambda array: np.nan if array is None else array.tolist())
+    return table.assign(**lists).drop(columns="origin").set_index("key")
 
 
 def briefs(specs: Sequence[RunSpec], *, retrain: bool = False) -> dict[str, Run]:
