@@ -59,8 +59,8 @@ _baseline = partial(Claim, chapter="baseline", testbeds=(testbed("mnist", "main"
 
 _BY_ID = {
     "erm-auc-drop": _erm(
-        claim="A model trained with a shortcut, and no mitigation (ERM), loses 0.10 to 0.25 of AUC once "
-        "the shortcut is gone.",
+        claim="A model trained with a shortcut, and no mitigation (ERM), scores 0.10 to 0.25 less AUC on "
+        "unbiased test rows than on biased validation rows.",
         paper='"a decrease of 0.10 to 0.25 in AUC"',
         quantity="ERM's validation AUC less its test AUC",
         measure=of_erm(lambda runs: runs["val_auc"] - runs["test_auc"]),
@@ -119,7 +119,7 @@ _BY_ID = {
         testbeds=EVERYWHERE,
     ),
     "large-loss": _groupings(
-        claim="A poor grouping costs up to 0.04 of AUC.",
+        claim="Random groups cost as much as 0.04 of AUC.",
         paper='"reduce it by up to 0.04"',
         quantity="Test AUC on Random, the paper's worst grouping, less ERM's, averaged over "
         "gDRO and resampling",
@@ -208,7 +208,7 @@ _BY_ID = {
         testbeds=EVERYWHERE,
     ),
     "models-gain-less": _models(
-        claim="DomainInd and CFair gain less than gDRO and resampling.",
+        claim="Averaged together, DomainInd and CFair gain less than gDRO and resampling.",
         paper='"less improvement"',
         quantity="Mean test AUC of DomainInd and CFair on A, less that of gDRO and resampling on AY",
         measure=contrast(on("A", by=_MODELS), on("AY")),

@@ -163,7 +163,7 @@ _BY_ID = {
         rule=above(0),
     ),
     "jtt-selection": _jtt(
-        claim="JTT's result depends on the grouping that selects its model.",
+        claim="JTT does better when groups of shortcut and label select its model than when other groups do.",
         paper="0.919 to 0.936 against 0.890 (Table 8)",
         quantity="Mean test AUC when AY, AY_8, YSA or SC/no-SC selects, less that when "
         "A, Y, S, SY or SY_8 does (on stand-ins: AY or YSA, against S or SY)",
