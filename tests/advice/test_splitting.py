@@ -5,12 +5,23 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from companion.advice.coding.table import prepare
 from companion.advice.trial import reading
 from companion.advice.trial.planning import divide, plan_trial
 from companion.datasets.designs import AsSplit
 from companion.errors import UserError
 
 NAMED = {"label": "ill", "attributes": "sex"}
+
+
+@pytest.mark.parametrize("shared", [0, 17])
+def test_advice_counts_the_patients_in_two_splits(shared):
+    ids = np.r_[np.arange(300), np.arange(300 - shared, 400 - shared)]
+    rows = pd.DataFrame(
+        {"id": ids, "ill": ids % 2, "sex": ids // 2 % 2, "split": ["train"] * 300 + ["test"] * 100}
+    )
+    notes = prepare(rows, **NAMED, patient="id", only="training").notes
+    assert [note.split()[0] for note in notes[1:]] == ["17"] * bool(shared)
 
 
 def people(features):

@@ -8,7 +8,6 @@ from pathlib import Path
 import pandas as pd
 
 from companion.datasets.dataset import identified_once
-from companion.datasets.dataset import identified_once
 from companion.errors import UserError, unknown
 from companion.folders import book_root
 from companion.papers.beyond import methods_claims, predictor_claims

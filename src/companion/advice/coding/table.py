@@ -123,8 +123,11 @@ def prepare(
     if finds_split:
         marks = find_split(rows, [label, *attributes, *others])
     if only and marks:
+        everyone = rows
         rows, note = _rows_of_split(rows, marks, training=only == "training")
         notes.append(note)
+        if patient and (torn := _in_two_splits(without(everyone[patient], codes[patient]), everyone[marks])):
+            notes.append(f"{torn:,} patients are in several splits, so held-out scores will flatter a model.")
     many = each or positive is not None
     classes = to_classes(rows[label], codes[label], blank_is_negative, cut, merged=many)
     columns = [to_column(rows[name], bins=bins.get(name), unknown=codes[name]) for name in attributes]
@@ -166,6 +169,11 @@ def prepare(
         missing=counts,
         notes=(*notes, *merged.notes),
     )
+
+
+def _in_two_splits(patients: pd.Series, marks: pd.Series) -> int:
+    seen = pd.DataFrame({"patient": patient_codes(patients), "split": split_names(marks)}).drop_duplicates()
+    return seen.loc[seen["patient"].duplicated() & (seen["patient"] >= 0), "patient"].nunique()
 
 
 def _rows_of_split(rows: pd.DataFrame, marks: str, *, training: bool) -> tuple[pd.DataFrame, str]:

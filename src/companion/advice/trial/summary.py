@@ -98,7 +98,7 @@ def _about_gaps(rows: pd.DataFrame) -> list[str]:
         if not np.isnan(row["difference"]):
             cell = "the same cell" if row["cell"] == row["erm_cell"] else f"({row['cell']})"
             sure = {"gain": "a clear gain", "loss": "a clear loss"}.get(
-                row["finding"], "a change that chance could give"
+                row["finding"], "a change that these runs and rows do not settle"
             )
             words += f" After mitigation the worst is {cell}, at {row['estimate']:.0%}: {sure}."
         found.append(words)
