@@ -75,7 +75,7 @@ def verdicts(*names: str) -> pd.DataFrame:
 
 def show_claims(chapter: str) -> None:
     """Show the verdicts on a `chapter`'s claims, each linked to its entry on the page of claims."""
-    caption = "These verdicts are of the recorded runs, whatever this page's parameters."
+    caption = "These verdicts are of the book's own settings, whatever this page's parameters."
     found = showing.as_lines(verdicts(chapter), "claims.html")
     markup = f'{found["text/html"]}<p class="source"><small>{caption}</small></p>'
     _display({"text/html": markup, "text/plain": f"{found['text/plain']}\n{caption}"})
