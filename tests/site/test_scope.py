@@ -93,7 +93,6 @@ def test_with_ones_own_method_only_its_runs_train_and_the_recorded_data_sets_sta
 
 def test_each_seed_of_the_quick_plan_tells_the_full_studys_story():
     full = companion.sweep("mnist", seeds=10).groupby(["method", "grouping"])["test_auc"].mean()
-    quick = results(RECORDED["quick_plan"]()).pivot(
-        index=["method", "grouping"], columns="seed", values="test_auc"
-    )
+    quick = results([spec for spec in RECORDED["quick_plan"]() if spec.data.design.aligned != (0.5, 0.5)])
+    quick = quick.pivot(index=["method", "grouping"], columns="seed", values="test_auc")
     assert quick.shape == (31, 3) and quick.corrwith(full).min() >= 0.9

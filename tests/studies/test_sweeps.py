@@ -119,8 +119,9 @@ def test_a_mistake_is_one_line_and_status_2(words, message):
 
 
 def test_twenty_kills_lose_no_finished_run(tmp_path):
-    seeds, rng, kept = 40, np.random.default_rng(0), set()
+    rng, kept = np.random.default_rng(0), set()
     for kill in range(20):
+        seeds = len(kept) + 25  # so that there is always work left to interrupt
         sweep = started("--seeds", seeds, "--store", tmp_path, "--workers", 1)
         if (
             kill % 2

@@ -93,6 +93,7 @@ def settle(
 
     whole = [named] if named != "all" else list(filter(in_full, datasets))
     lacking = [name for name in datasets if named == "all" and name not in whole]
+    lacking.sort(key=lambda name: not _is_digits(name))  # the notice offers the first, and prices the digits
     partly = list(filter(in_part, lacking))
     settings = {name: asked for name in (datasets if named == "all" else whole) if name in whole + partly}
     if is_quick := named == "all" and not any(map(_is_digits, whole)):

@@ -80,7 +80,7 @@ def audit(
             validation rows. By default, any column that plainly does so; `False` pools all the rows.
 
     Returns:
-        One row an estimate: `attribute`, `group`, `metric`, `estimate`, `low`, `high`, `n` and details.
+        A row an estimate, with `attribute`, `group`, `metric`, `estimate`, `low`, `high`, `n` and details.
         A gap is `clear` if it stands after allowing for the number examined. The `attrs` hold `summary`,
         `worse_off`, `worst_cell` and `notes`.
 

@@ -85,7 +85,7 @@ CLAIMS = listing(
             quantity="The gain of AY where A is plain and its rate highest, less that where either is least",
             measure=together(
                 {
-                    f"against {other}": contrast(
+                    f"an A that is {other}": contrast(
                         {"corner": "plain and strong"}, {"corner": other}, metric="gain"
                     )
                     for other in ("invisible and strong", "plain and weak")

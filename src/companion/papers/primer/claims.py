@@ -135,7 +135,7 @@ _BY_ID = {
     "lemmas-in-general": _futility(
         claim="The four lemmas on fair representations hold whatever functions the causal model has.",
         paper='"Nor do we make assumptions about the functional mechanisms"',
-        quantity="The number of failures among the four lemmas, on two models built to be awkward",
+        quantity="The failures of the four lemmas, summed over two models built to be awkward",
         measure=exact(partial(measures.broken, "Lemma", counterexamples)),
     ),
     "futility": _futility(

@@ -129,6 +129,9 @@ RECORDED: dict[str, Study] = {
     "finetuned_separability": on_pairs(finetuned_separability, PAIRS[:2]),
     "underdiagnosis": on_pairs(underdiagnosis, PAIRS[2:]),
     "fair_representations": on_pairs(fair_representations, PAIRS[2:]),
+    # What `verify` can retrain of the primer with no data folder.
+    "separability_check": on_digits(separability, [0.9], seeds=2),
+    "underdiagnosis_check": on_digits(underdiagnosis, [0.9], seeds=2),
     "fair_representations_on_ruler": on_ruler(fair_representations, seeds=3),
 }
 BRIEF: dict[str, Study] = {

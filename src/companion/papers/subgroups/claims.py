@@ -80,7 +80,10 @@ _BY_ID = {
         paper="gaps of 0.052 and 0.194 (Table 2)",
         quantity="The lead in accuracy of the S group that is ahead on average, on each split",
         measure=together(
-            {split: of_erm(partial(gap, split=split, attribute="S")) for split in ("val", "test")}
+            {
+                name: of_erm(partial(gap, split=split, attribute="S"))
+                for split, name in (("val", "validation"), ("test", "test"))
+            }
         ),
         rule=positive(),
         testbeds=(MNIST, testbed("ruler")),  # the paper finds it on MNIST and CheXpert
