@@ -152,7 +152,7 @@ _BY_ID = {
         rule=at_least(1),
     ),
     "separability-values": _separability(
-        claim="An attribute such as sex, age or skin type can be told from medical images as well as Table 1 says.",
+        claim="An attribute such as sex, age or skin type can be told from images as well as Table 1 says.",
         paper="0.642 to 0.986",
         quantity="Our test AUC less the published one, for each pair",
         measure=measures.from_table_1,
