@@ -9,13 +9,13 @@ import pandas as pd
 
 from companion.datasets.dataset import identified_once
 from companion.errors import UserError, unknown
-from companion.folders import book_root
 from companion.papers.beyond import methods_claims, predictor_claims
 from companion.papers.claims import showing
 from companion.papers.claims.claim import Claim
 from companion.papers.claims.judge import Judge
 from companion.papers.claims.rules import OF_OURS
 from companion.papers.primer import claims as primer
+from companion.papers.published import all_figures
 from companion.papers.subgroups import claims as subgroups
 from companion.papers.subgroups import explanations
 from companion.studies.store import recorded
@@ -102,7 +102,7 @@ def recorded_runs() -> pd.DataFrame:
 
 def quoted_figures() -> pd.DataFrame:
     """Every figure that the book quotes, under the authors' names for data sets, with its `extraction`."""
-    return pd.read_csv(book_root() / "book" / "published.csv", encoding="utf-8")
+    return all_figures().copy()
 
 
 @identified_once()

@@ -1,11 +1,27 @@
 """The authors' published figures, under this project's names. Every one is quoted, none computed here."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import pandas as pd
 
 from companion.datasets.catalogue import dataset
 from companion.folders import book_root
+
+
+@cache
+def all_figures() -> pd.DataFrame:
+    return pd.read_csv(book_root() / "book" / "published.csv", encoding="utf-8")
+
+
+def figure(metric: str, **where: str) -> str:
+    """As text, the one figure of `metric` whose columns have the values `where`.
+
+    >>> figure("separability_auc", dataset="HAM10000", grouping="sex")
+    '0.723'
+    """
+    rows = all_figures()[all_figures()["metric"] == metric]
+    return f"{rows.loc[(rows[list(where)] == pd.Series(where)).all(axis=1), 'mean'].item():.3f}"
 
 
 def published(metric: str, *, datasets: Sequence[str] | None = None) -> pd.DataFrame:
@@ -14,8 +30,7 @@ def published(metric: str, *, datasets: Sequence[str] | None = None) -> pd.DataF
     With `datasets`, only the figures for those or for what they stand in for, and a column `dataset`.
     For the primer, `grouping` holds the attribute.
     """
-    table = pd.read_csv(book_root() / "book" / "published.csv", encoding="utf-8")
-    table = table[table["metric"] == metric].rename(
+    table = all_figures()[all_figures()["metric"] == metric].rename(
         columns={"dataset": "paper_dataset", "mean": "estimate", "n_seeds": "n"}
     )
     if datasets is not None:

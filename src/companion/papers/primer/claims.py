@@ -29,6 +29,7 @@ from companion.papers.primer.measures import POINT
 from companion.papers.primer.statistics import GROUPS
 from companion.papers.primer.studies import on_digits, on_pairs, on_ruler
 from companion.papers.primer.theory import counterexamples, pairings, primer_models
+from companion.papers.published import figure
 
 _GROUP_0, _GROUP_1 = GROUPS[:1], GROUPS[1:]
 #: The rows of the primer's Table 1.
@@ -37,6 +38,12 @@ _TABLE_1 = (
     ("fitzpatrick17k", "skin"),
     *((name, each) for name in ("chexpert_demographics", "mimic_cxr") for each in ("age", "race", "sex")),
 )
+
+
+def _table_1(wording: str, *pairs: str) -> str:
+    """`wording`, with the primer's figure for each of `pairs`, such as "MIMIC sex"."""
+    named = map(str.split, pairs)
+    return wording.format(*(figure("separability_auc", dataset=on, grouping=name) for on, name in named))
 
 
 def _measured(title: str, pairs: Sequence[tuple[str, str]], study: Study = studies.separability) -> Evidence:
@@ -50,6 +57,7 @@ _SKIN = _measured("A sample of Fitzpatrick17k, frozen features", studies.PAIRS[2
 _NIH = _measured("A sample of NIH chest X-rays, frozen features", studies.XRAY_PAIRS)
 
 _PAPER = Testbed("paper", "The primer's 11 pairs", (_PAPERS_PAIRS,), "paper's data")
+_OF_LESIONS = _table_1("{} and {}", "HAM10000 sex", "HAM10000 age")
 _LESIONS = Testbed("pairs", "HAM10000 on frozen features", (_HAM10000,))
 _XRAYS = Testbed("pairs", "NIH sample", (_NIH,), checks=(Check(measures.xrays_too_coarse),))
 
@@ -153,15 +161,17 @@ _BY_ID = {
     ),
     "separability-values": _separability(
         claim="An attribute such as sex, age or skin type can be told from images as well as Table 1 says.",
-        paper="0.642 to 0.986",
+        paper=_table_1("{} to {}", "PAPILA sex", "MIMIC sex"),
         quantity="Our test AUC less the published one, for each pair",
         measure=measures.from_table_1,
         rule=between(-0.05, 0.05),
         testbeds=(
             _PAPER,
-            _LESIONS._replace(paper="0.723 and 0.803"),
-            Testbed("small-crops", "HAM10000 on small crops", (_CROPS,), paper="0.723 and 0.803"),
-            Testbed("skin-type", "Fitzpatrick17k sample", (_SKIN,), paper="0.891"),
+            _LESIONS._replace(paper=_OF_LESIONS),
+            Testbed("small-crops", "HAM10000 on small crops", (_CROPS,), paper=_OF_LESIONS),
+            Testbed(
+                "skin-type", "Fitzpatrick17k sample", (_SKIN,), paper=_table_1("{}", "Fitzpatrick17k skin")
+            ),
         ),
     ),
     "xrays-separable": _separability(
@@ -174,7 +184,7 @@ _BY_ID = {
     ),
     "age-separable": _separability(
         claim="Age is well predicted from every kind of medical image.",
-        paper="0.803 to 0.930",
+        paper=_table_1("{} to {}", "HAM10000 age", "MIMIC age"),
         quantity="Test AUC for age on each data set, against the primer's lowest less 0.05",
         measure=measures.mean_auc(lambda runs: runs["attribute"] == "age"),
         rule=above(0.753),
@@ -182,7 +192,9 @@ _BY_ID = {
     ),
     "separability-varies": _separability(
         claim="Separability varies substantially between kinds of image.",
-        paper="for sex, 0.980 and 0.986 against 0.642 and 0.723",
+        paper=_table_1(
+            "for sex, {} and {} against {} and {}", "CheXpert sex", "MIMIC sex", "PAPILA sex", "HAM10000 sex"
+        ),
         quantity="Mean test AUC for sex on chest X-rays, less that on the other images (shrunken X-rays "
         "understate it)",
         measure=measures.sex_by_modality,

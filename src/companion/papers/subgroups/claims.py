@@ -10,6 +10,7 @@ from functools import partial
 from companion.papers.claims.claim import Claim, Testbed, listing
 from companion.papers.claims.measures import Pick, contrast, count_below_zero, together
 from companion.papers.claims.rules import above, at_least, below, between, equivalent, negative, positive
+from companion.papers.published import figure
 from companion.papers.subgroups.evidence import (
     BOTH,
     CONTROL,
@@ -33,6 +34,10 @@ _EACH = ("method", "grouping")
 _MODEL_RUNS = "model-based"
 _MODELS = ("domainind", "cfair")
 _NOT_A = [name for name in MODEL_BASED if name != "A"]
+
+
+def _table_2(column: str) -> str:
+    return figure(f"table_2_{column}", dataset="MNIST")
 
 
 def on(*groupings: str, by: str | tuple[str, ...] = BOTH) -> Pick:
@@ -69,7 +74,7 @@ _BY_ID = {
     ),
     "erm-accuracy-drop": _erm(
         claim="ERM's accuracy falls sharply on test rows where the shortcut no longer works.",
-        paper="0.943 to 0.698 (Table 2)",
+        paper=f"{_table_2('val_accuracy')} to {_table_2('test_accuracy')} (Table 2)",
         quantity="ERM's validation accuracy less its test accuracy",
         measure=of_erm(lambda runs: runs["val_accuracy"] - runs["test_accuracy"]),
         rule=above(0.1),
@@ -77,7 +82,7 @@ _BY_ID = {
     "erm-disparity": _erm(
         claim="ERM's accuracy differs between the groups of a second attribute, S, on validation and on "
         "test rows.",
-        paper="gaps of 0.052 and 0.194 (Table 2)",
+        paper=f"gaps of {_table_2('val_gap_S')} and {_table_2('test_gap_S')} (Table 2)",
         quantity="The lead in accuracy of the S group that is ahead on average, on each split",
         measure=together(
             {
@@ -91,7 +96,7 @@ _BY_ID = {
     "erm-s-gap-larger": _erm(
         claim="On MNIST, ERM's disparity is larger for the second attribute S than for the shortcut A "
         "itself.",
-        paper="0.194 against 0.008 (Table 2)",
+        paper=f"{_table_2('test_gap_S')} against {_table_2('test_gap_A')} (Table 2)",
         quantity="ERM's test gap for S less that for A, each signed as its mean over seeds",
         measure=of_erm(lambda runs: gap(runs, "test", "S") - gap(runs, "test", "A")),
         rule=positive(),

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from companion.papers.claims.claim import Claim, listing
 from companion.papers.claims.measures import contrast, exact
 from companion.papers.claims.rules import above, at_least, below, equivalent, negative, positive
-from companion.papers.published import published
+from companion.papers.published import figure, published
 from companion.papers.subgroups.claims import EVERYWHERE, FOUR, WITH_AY, WITH_S, on, on_mnist
 from companion.papers.subgroups.evidence import (
     BOTH,
@@ -53,10 +53,19 @@ def _printed_table_3() -> pd.Series:
     return rows.groupby(["method", "grouping"])["estimate"].last().round(3)
 
 
+def _auc(method: str, name: str = "none") -> str:
+    return figure("test_auc", dataset="MNIST", method=method, grouping=name)
+
+
+def _table_4(column: str, wording: str, *names: str) -> str:
+    figures = (figure(f"table_4_{column}", grouping=name) for name in names)
+    return f"{wording.format(*figures)} (Table 4, over its data sets)"
+
+
 def _table_3(method: str, title: str) -> Claim:
     return _exact(
         claim=f"The paper's Table 3 gives the least divergence that {title} can reach.",
-        paper="15 values from 0.000 to 0.527",
+        paper="the 15 values of Table 3",
         quantity="The number of the 15 values that ours round to, in the direction of the authors' code",
         measure=exact(
             lambda: _matching(_our_table_3()[method], _printed_table_3()[method][list(REWEIGHTING)])
@@ -101,7 +110,7 @@ _BY_ID = {
     ),
     "ysa-best": _divergence(
         claim="On MNIST the best grouping is YSA, which crosses the label with both attributes.",
-        paper="0.906 and 0.907 (authors' notebook)",
+        paper=f"{_auc('gdro', 'YSA')} and {_auc('resampling', 'YSA')} (authors' notebook)",
         quantity="Test AUC on each other grouping less that on YSA, averaged over gDRO and resampling",
         measure=contrast(on(*(name for name in REWEIGHTING if name != "YSA")), on("YSA"), each=["grouping"]),
         rule=negative(),
@@ -125,7 +134,7 @@ _BY_ID = {
     "ay-lifts-worst-s": _disparities(
         claim="The worse-off S group gains more from mitigating on the shortcut and label (AY) than from "
         "mitigating on S itself.",
-        paper="0.779 against 0.694 to 0.700 (Table 4, over its data sets)",
+        paper=_table_4("worst_S", "{} against {} to {}", "AY", "S", "SY_8"),
         quantity="Worst test accuracy over S on each of S, SY and SY_8, less that on AY, for each method "
         "(fine-tuned: resampling on S)",
         measure=contrast(on(*WITH_S), on("AY"), metric="test_worst_S", each=["grouping"], matched=["method"]),
@@ -134,7 +143,7 @@ _BY_ID = {
     ),
     "ay-narrows-s-gap": _disparities(
         claim="The gap between the S groups is smaller after mitigating on AY than on S.",
-        paper="0.032 against 0.072 to 0.074 (Table 4, over its data sets)",
+        paper=_table_4("gap_S", "{} against {} to {}", "AY", "S", "SY"),
         quantity="The test gap over S on each of S, SY and SY_8, less that on AY, for each method",
         measure=contrast(on(*WITH_S), on("AY"), metric="test_gap_S", each=["grouping"], matched=["method"]),
         rule=positive(),
@@ -150,7 +159,7 @@ _BY_ID = {
     ),
     "s-lowers-fairness": _disparities(
         claim="Most groupings with S in them leave the worse S group worse off than ERM does.",
-        paper="0.694 to 0.700 against 0.705 (Table 4, over its data sets)",
+        paper=_table_4("worst_S", "{} to {} against {}", "S", "SY_8", "none"),
         quantity="Worst test accuracy over S less ERM's, averaged over gDRO and resampling on S, SY and SY_8",
         measure=contrast(on(*WITH_S), metric="test_worst_S"),
         rule=negative(),
@@ -164,7 +173,7 @@ _BY_ID = {
     ),
     "jtt-selection": _jtt(
         claim="JTT does better when groups of shortcut and label select its model than when other groups do.",
-        paper="0.919 to 0.936 against 0.890 (Table 8)",
+        paper=f"{_auc('jtt', 'AY_8')} to {_auc('jtt', 'SC/no-SC')} against {_auc('jtt', 'S')} (Table 8)",
         quantity="Mean test AUC when AY, AY_8, YSA or SC/no-SC selects, less that when "
         "A, Y, S, SY or SY_8 does (on stand-ins: AY or YSA, against S or SY)",
         measure=contrast({"grouping": WITH_AY}, {"grouping": ("A", "Y", *WITH_S)}),
@@ -183,7 +192,7 @@ _BY_ID = {
     ),
     "jtt-without-groups": _jtt(
         claim="On MNIST, JTT beats ERM with no group labels at all.",
-        paper="0.925 against 0.792 (Table 8)",
+        paper=f"{_auc('jtt')} against {_auc('erm')} (Table 8)",
         quantity="JTT's test AUC when overall validation accuracy selects, less ERM's",
         measure=contrast(on("none", by="jtt")),
         rule=positive(),
