@@ -1,6 +1,6 @@
 """Seconds to a page, for each chapter with each of its parameters changed alone. Run it on an idle machine.
 
-    python benchmarks/chapters.py [CHAPTER ...]    # prints the table of benchmarks/chapters.md
+    python benchmarks/chapters.py [CHAPTER ...]    # prints a table
     python benchmarks/chapters.py --pages DIR      # keeps the pages, to read
 
 Each call has an empty data folder, store and cache. `mode` and `backbone` need their pretrained weights
@@ -66,6 +66,8 @@ def seconds(chapter, setting, pages):
 
 def changed(chapter, name):
     on_the_dial = name == "dataset" and "dials" in chapter.parameters
+    if (chapter.name, name) == ("predictor", "aligned"):  # the usual change is its default
+        return "aligned=0.8,0.95"
     return f"{name}={'ham10000' if on_the_dial else CHANGES[name]}"
 
 

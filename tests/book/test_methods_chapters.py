@@ -32,4 +32,5 @@ def test_other_biases(read, auc):
     biased = studies.biased("mnist5k", strengths={"annotation": 0.4}, **SMALL)
     erm = auc(biased, method="erm")
     assert page.says("40%", f"{abs(erm - auc(studies.ceiling('mnist5k', **SMALL))):.3f}")
-    assert page.says("40%", "gDRO", f"{abs(auc(biased, method='gdro', grouping='AY') - erm):.3f}")
+    gains = [auc(biased, method=method, grouping="AY") - erm for method in ("gdro", "resampling")]
+    assert page.says("40%", *(f"{abs(gain):.3f}" for gain in gains))
