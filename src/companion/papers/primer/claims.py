@@ -184,7 +184,7 @@ _BY_ID = {
     ),
     "age-separable": _separability(
         claim="Age is well predicted from every kind of medical image.",
-        paper=_table_1("{} to {}", "HAM10000 age", "MIMIC age"),
+        paper=_table_1("{} to {} (authors' notebook)", "HAM10000 age", "MIMIC age"),
         quantity="Test AUC for age on each data set, against the primer's lowest less 0.05",
         measure=measures.mean_auc(lambda runs: runs["attribute"] == "age"),
         rule=above(0.753),
